@@ -1,0 +1,1 @@
+"""Makes inputs: downloads, splits, vocabularies and weak pairs."""

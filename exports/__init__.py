@@ -1,0 +1,1 @@
+"""Makes deployables, and checks them against their source model."""

@@ -1,0 +1,1 @@
+"""Answering with a model folder or an export."""

@@ -1,0 +1,1 @@
+"""Questions about photos, and the files they come in."""

@@ -1,0 +1,72 @@
+"""Reading users' text files, and writing outputs so that a crash never leaves half of one."""
+
+import gzip
+import json
+import os
+import shutil
+import tempfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+import webencodings
+
+from vqa_tf.errors import UserError
+
+
+def cache_folder() -> Path:
+    """Where feature stores and converted backbones live. Everything in it can be made again."""
+    return Path(os.environ.get("VQA_TF_CACHE") or platformdirs.user_cache_dir("vqa-tf"))
+
+
+def read_text(path: Path) -> str:
+    """A whole text file, unzipped if it is named `.gz`: UTF-8, or UTF-16 with a byte-order mark."""
+    try:
+        data = path.read_bytes()
+        if path.suffix.lower() == ".gz":
+            data = gzip.decompress(data)
+        return webencodings.decode(data, "utf-8", errors="strict")[0]
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise UserError(f"{path} line {line} is not UTF-8 text; save the file as UTF-8.") from None
+    except (gzip.BadGzipFile, EOFError, zlib.error):
+        raise UserError(f"{path} is not a whole gzip file; copy or download it again.") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {path}: {error.strerror}.") from None
+
+
+def read_json(path: Path) -> Any:
+    try:
+        return json.loads(read_text(path))
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} line {error.lineno} is not valid JSON: {error.msg}.") from None
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a scratch path to write a file or folder at; it becomes `path` only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = Path(tempfile.mkdtemp(prefix=".partial-", dir=path.parent))
+    try:
+        yield scratch / path.name
+        (scratch / path.name).replace(path)
+    finally:
+        shutil.rmtree(scratch, ignore_errors=True)
+
+
+def write_text(path: Path, text: str, *, overwrite: bool = False) -> None:
+    """Write atomically. A file with other contents is replaced only with `overwrite`."""
+    data = text.encode()
+    if path.exists() and not overwrite:
+        if path.is_file() and path.read_bytes() == data:
+            return
+        raise UserError(f"{path} already exists with other contents; remove it or choose another --out.")
+    with atomic(path) as scratch:
+        scratch.write_bytes(data)
+
+
+def write_json(path: Path, value: Any, *, overwrite: bool = False) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n", overwrite=overwrite)

@@ -1,0 +1,58 @@
+"""Decoding a photo to the upright RGB pixels that a person sees."""
+
+import io
+import warnings
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from vqa_tf.errors import UserError
+
+Photo = Path | bytes
+
+MAX_PIXELS = 250_000_000  # above the 200 megapixels of the largest phone cameras
+Image.MAX_IMAGE_PIXELS = MAX_PIXELS
+warnings.simplefilter("error", Image.DecompressionBombWarning)
+
+# Pillow reads more, but some of its readers start other programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM")
+
+
+def photo_bytes(photo: Photo) -> bytes:
+    if isinstance(photo, bytes):
+        return photo
+    try:
+        return photo.read_bytes()
+    except FileNotFoundError:
+        raise UserError(f"{photo} does not exist; correct the path, or give --images.") from None
+    except OSError as error:
+        raise UserError(f"Cannot read {photo}: {error.strerror}.") from None
+
+
+def open_photo(photo: Photo, *, draft: bool = False) -> Image.Image:
+    """Decode by content, whatever the name. `draft` is quicker and may shrink: enough to prove it whole."""
+    name = "The photo" if isinstance(photo, bytes) else photo
+    stream = io.BytesIO(photo_bytes(photo))
+    try:
+        Image.init()
+        image = Image.open(stream, formats=[kind for kind in _FORMATS if kind in Image.OPEN])
+        if draft:
+            image.draft(None, (1, 1))
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+        return _visible_rgb(image)
+    except UnidentifiedImageError:
+        raise UserError(f"{name} is not a picture that can be read; save it as JPEG or PNG.") from None
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
+        raise UserError(f"{name} has more than {MAX_PIXELS:,} pixels; make it smaller.") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
+        raise UserError(f"{name} is cut off or damaged; replace it with a whole copy.") from None
+
+
+def _visible_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion clips to white
+        image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
+    if image.has_transparency_data:
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image if image.mode == "RGB" else image.convert("RGB")

@@ -1,0 +1,1 @@
+"""Words and answers: tokenising, vocabularies and word vectors."""

@@ -1,0 +1,52 @@
+"""The one rule that turns text into words. It is data, so that a graph or an app can repeat it."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cached_property
+
+CodePointRanges = tuple[tuple[int, int], ...]  # both ends included
+
+# fmt: off
+SEPARATORS: CodePointRanges = (
+    (0x00, 0x2F), (0x3A, 0x40), (0x5B, 0x60), (0x7B, 0xBF), (0xD7, 0xD7), (0xF7, 0xF7),  # Latin
+    (0x2BC, 0x2BC), (0x37E, 0x37E), (0x55A, 0x55F), (0x589, 0x589),  # apostrophe; Greek, Armenian
+    (0x60C, 0x60C), (0x61B, 0x61F), (0x6D4, 0x6D4), (0x964, 0x965), (0x1360, 0x1368),  # Arabic to Ethiopic
+    (0x2000, 0x206F), (0x20A0, 0x20CF), (0x2190, 0x2BFF), (0x2E00, 0x2E7F),  # spaces, marks, symbols
+    (0x3000, 0x3004), (0x3008, 0x3020), (0x30FB, 0x30FB), (0xFE00, 0xFE6F), (0xFEFF, 0xFF0F),  # East Asian
+    (0xFF1A, 0xFF20), (0xFF3B, 0xFF40), (0xFF5B, 0xFF65), (0xFFF0, 0xFFFF),
+    (0xD800, 0xDFFF), (0x1F000, 0x1FAFF),  # halves of broken pairs; emoji
+)
+HAN: CodePointRanges = ((0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x323AF))
+# fmt: on
+
+MAX_QUESTION_CHARACTERS = 2000
+
+
+@dataclass(frozen=True)
+class Tokenizer:
+    """Normalise to NFC, lower the case, split at `separators`, and make each of `singles` a word."""
+
+    separators: CodePointRanges = SEPARATORS
+    singles: CodePointRanges = HAN
+
+    @cached_property
+    def _word(self) -> re.Pattern[str]:
+        separators, singles = (
+            "".join(f"\\U{first:08x}-\\U{last:08x}" for first, last in ranges)
+            for ranges in (self.separators, self.singles)
+        )
+        return re.compile(f"[^{separators}{singles}]+|[{singles}]")
+
+    def __call__(self, text: str) -> list[str]:
+        return self._word.findall(unicodedata.normalize("NFC", text).lower())
+
+
+tokenize = Tokenizer()
+
+
+def question_problem(question: str) -> str | None:
+    """Why a question cannot be asked, as the end of a sentence, or None."""
+    if len(question) > MAX_QUESTION_CHARACTERS:
+        return f"the question is longer than {MAX_QUESTION_CHARACTERS} characters; shorten it"
+    return None if tokenize(question) else "the question has no words; write one"
