@@ -1,1 +1,27 @@
-"""Answer questions about photos."""
+"""Answer questions about photos. Each command of `vqa-tf` is a function here, imported on first use."""
+
+import importlib
+from typing import Any
+
+_PUBLIC = {
+    "UserError": "errors",
+    "ask": "answering.ask",
+    "check": "examples.checking",
+    "download": "data_prep.download",
+    "evaluate": "evaluation.evaluate",
+    "load_model": "answering.loading",
+    "predict": "answering.predict",
+    "store_features": "features.filling",
+    "train": "training.train",
+}
+__all__ = list(_PUBLIC)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _PUBLIC:
+        raise AttributeError(f"module 'vqa_tf' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"vqa_tf.{_PUBLIC[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

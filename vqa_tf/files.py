@@ -22,6 +22,10 @@ def cache_folder() -> Path:
     return Path(os.environ.get("VQA_TF_CACHE") or platformdirs.user_cache_dir("vqa-tf"))
 
 
+def nltk_folder() -> Path:
+    return cache_folder() / "nltk_data"
+
+
 def read_text(path: Path) -> str:
     """A whole text file, unzipped if it is named `.gz`: UTF-8, or UTF-16 with a byte-order mark."""
     try:
@@ -63,7 +67,7 @@ def write_text(path: Path, text: str, *, overwrite: bool = False) -> None:
     if path.exists() and not overwrite:
         if path.is_file() and path.read_bytes() == data:
             return
-        raise UserError(f"{path} already exists with other contents; remove it or choose another --out.")
+        raise UserError(f"{path} already exists with other contents; move it away, or write elsewhere.")
     with atomic(path) as scratch:
         scratch.write_bytes(data)
 

@@ -50,6 +50,15 @@ def open_photo(photo: Photo, *, draft: bool = False) -> Image.Image:
         raise UserError(f"{name} is cut off or damaged; replace it with a whole copy.") from None
 
 
+def photo_problem(photo: Photo) -> str | None:
+    """Why a photo cannot be used, as a sentence, or None."""
+    try:
+        open_photo(photo, draft=True)
+    except UserError as error:
+        return str(error)
+    return None
+
+
 def _visible_rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion clips to white
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))

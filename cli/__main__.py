@@ -1,0 +1,3 @@
+from vqa_tf.cli.main import main
+
+main()

@@ -1,0 +1,31 @@
+"""The `vqa-tf` command: its subcommands, its settings file, and how errors reach the user."""
+
+import sys
+from typing import Any
+
+import typer
+
+from vqa_tf.cli import data_commands, model_commands
+from vqa_tf.cli.settings_file import option_defaults
+from vqa_tf.errors import UserError
+
+app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.add_typer(model_commands.app)
+app.add_typer(data_commands.app)
+
+
+@app.callback()
+def _read_settings_file(context: typer.Context) -> None:
+    """Train a small model that answers questions about photos, and ship it."""
+    group: Any = context.command
+    context.default_map = option_defaults(group.commands)
+
+
+def main() -> None:
+    try:
+        app()
+    except UserError as error:
+        sys.exit(str(error))
+    except OSError as error:  # a full disk, a read-only folder
+        place = f" at {error.filename}" if error.filename else ""
+        sys.exit(f"{error.strerror or error}{place}; put that right and run the command again.")

@@ -1,0 +1,56 @@
+"""`vqa-tf.toml`: values for any option of any command, which flags override."""
+
+import dataclasses
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.errors import UserError
+from vqa_tf.settings.fields import did_you_mean
+from vqa_tf.settings.toml_files import SETTINGS_FILE, read_toml, setting_name
+from vqa_tf.settings.training import TrainSettings
+
+
+def option_defaults(commands: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By command. A top-level value goes to every command that has the option; a table, to its own."""
+    if not SETTINGS_FILE.exists():
+        return {}
+    content = read_toml(SETTINGS_FILE)
+    options = {name: {option.name: option for option in command.params} for name, command in commands.items()}
+    known = {*map(setting_name, commands), *(name for names in options.values() for name in names)}
+    for name in content.keys() - known:
+        raise UserError(f"{SETTINGS_FILE} has no use for {name!r}{did_you_mean(name, known)}")
+    defaults = {}
+    for command, own in options.items():
+        table = content.get(setting_name(command))
+        table = table if isinstance(table, dict) else {}
+        for name in table.keys() - own.keys():
+            raise UserError(f"{SETTINGS_FILE}: {command} has no setting {name!r}{did_you_mean(name, own)}")
+        shared = {name: value for name, value in content.items() if name in own and not isinstance(value, dict)}
+        defaults[command] = {name: _as_typed(value, own[name]) for name, value in (shared | table).items()}
+    return defaults
+
+
+def _as_typed(value: Any, option: Any) -> Any:
+    """As text, so that it is checked as a flag is: 2.5 epochs must not pass for 2."""
+    if option.multiple or option.nargs == -1:
+        return [str(item) for item in (value if isinstance(value, list) else [value])]
+    return str(value)
+
+
+def commented_settings(data: Path | None) -> str:
+    lines = [
+        "# Settings for vqa-tf commands run in this folder. Flags override them.",
+        "# A value above the first table goes to every command that has it; one under [train], only to train.",
+        "# The values shown are Architecture 1's defaults. Remove a # to change one.",
+        "",
+        "[train]",
+        "# The file of photos, questions and answers.",
+        f"data = {json.dumps(data.as_posix(), ensure_ascii=False)}" if data else '# data = "questions.csv"',
+    ]
+    for field in dataclasses.fields(TrainSettings):
+        choices = f" One of {', '.join(field.metadata['choices'])}." if field.metadata["choices"] else ""
+        value = "..." if field.default is None else json.dumps(field.default, default=str)
+        lines += ["", f"# {field.metadata['help']}{choices}", f"# {field.name} = {value}"]
+    return "\n".join(lines) + "\n"

@@ -1,0 +1,1 @@
+"""Settings of the papers, and grids of experiments, as TOML files."""

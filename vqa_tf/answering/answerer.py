@@ -1,0 +1,45 @@
+"""What a model folder and both exports have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from vqa_tf.answering.knowledge import Knowledge
+from vqa_tf.examples.checking import good_examples
+from vqa_tf.examples.example import Example
+from vqa_tf.examples.reading import QuestionFile
+from vqa_tf.images.photos import Photo
+
+Scored = Iterator[tuple[np.ndarray, np.ndarray]]  # positions among the examples, and their scores
+
+
+def number_photos(photos: Sequence[Photo]) -> tuple[list, np.ndarray]:
+    """The distinct photos, and each entry's position among them."""
+    numbers: dict[Photo, int] = {}
+    index = np.array([numbers.setdefault(photo, len(numbers)) for photo in photos], np.int32)
+    return list(numbers), index
+
+
+class Answerer(ABC):
+    knowledge: Knowledge
+    max_words: int
+
+    @abstractmethod
+    def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
+        """Probabilities of shape (questions, answers). There is a photo for each question; repeats are free."""
+
+    def offering(self, choices: Iterable[str]) -> "Answerer":
+        """An answerer that can also score `choices`, if this one is able to learn them on the spot."""
+        return self
+
+    def checked(self, file: QuestionFile) -> list[Example]:
+        """The file's examples, or one error that names every row that could not be answered."""
+        return good_examples([file], decode_all=True)[0]
+
+    def score_examples(self, examples: Sequence[Example]) -> Scored:
+        """The same as `score` for a whole file, some rows at a time and in any order."""
+        order = np.argsort(number_photos([example.image for example in examples])[1], kind="stable")
+        for start in range(0, len(order), 32):
+            batch = [examples[row] for row in order[start : start + 32]]
+            yield (order[start : start + 32], self.score([row.image for row in batch], [row.question for row in batch]))

@@ -1,0 +1,63 @@
+"""`ask`: questions about one photo."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.answering.choosing import NOT_SURE, Chooser
+from vqa_tf.answering.loading import ModelLike, load_model
+from vqa_tf.errors import UserError
+from vqa_tf.settings.answering import AskSettings
+from vqa_tf.text.tokenizer import question_problem
+
+
+@dataclass(frozen=True)
+class Candidate:
+    answer: str
+    score: float
+
+
+@dataclass(frozen=True)
+class Reply:
+    question: str
+    answer: str
+    score: float
+    top: list[Candidate]
+    unknown_words: list[str]
+
+    def __str__(self) -> str:
+        width = max(len(candidate.answer) for candidate in self.top)
+        lines = [f"{self.question}  {self.answer}"]
+        lines += [f"  {candidate.answer:<{width}}  {candidate.score:.2f}" for candidate in self.top]
+        if self.unknown_words:
+            lines.append(f"  words that the model does not know: {', '.join(self.unknown_words)}")
+        return "\n".join(lines)
+
+
+def ask(
+    photo: str | Path | bytes, questions: str | Sequence[str], model: ModelLike = None, **settings: Any
+) -> list[Reply]:
+    """A reply for each question. `photo` is a path or a file's bytes; `settings` are `AskSettings`."""
+    chosen = AskSettings.of(settings)
+    questions = [questions] if isinstance(questions, str) else list(questions)
+    for number, question in enumerate(questions, start=1):
+        if problem := question_problem(question):
+            raise UserError(f"Question {number}: {problem}.")
+    if not questions:
+        return []
+    answerer = load_model(model, precomputed=chosen.precomputed).offering(chosen.choice)
+    chooser = Chooser(answerer.knowledge.answers)
+    if chosen.choice and len(chooser.unscored(chosen.choice)) == len(chosen.choice):
+        raise UserError(f"The model can score none of {', '.join(map(repr, chosen.choice))}; leave --choice out.")
+
+    photos = [photo if isinstance(photo, bytes) else Path(photo)] * len(questions)
+    replies = []
+    for question, scores in zip(questions, answerer.score(photos, questions), strict=True):
+        top = [Candidate(*entry) for entry in chooser.ranked(scores, chosen.choice, chosen.top)]
+        answer = top[0].answer if top[0].score >= chosen.min_score else NOT_SURE
+        replies.append(
+            Reply(question, answer, top[0].score, top, answerer.knowledge.vocabulary.unknown_words(question))
+        )
+    chooser.name_unscored()
+    return replies

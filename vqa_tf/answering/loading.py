@@ -1,0 +1,37 @@
+"""Opening whatever `--model` names."""
+
+import importlib
+from pathlib import Path
+
+from vqa_tf.answering.answerer import Answerer
+from vqa_tf.errors import UserError
+from vqa_tf.manifest import read_manifest
+from vqa_tf.progress import say
+from vqa_tf.training.runs import newest_model
+
+# Imported only when needed: most of these bring in TensorFlow.
+_CLASSES = {"model": ("vqa_tf.models.model", "SingleModel")}
+
+ModelLike = Answerer | str | Path | None
+
+
+def model_folder(model: str | Path | None) -> Path:
+    """The folder named or, for None, the newest finished run."""
+    if model is not None:
+        return Path(model)
+    if (folder := newest_model()) is None:
+        raise UserError("There is no finished run in ./runs; train a model, or give --model.")
+    say(f"using {folder}")
+    return folder
+
+
+def load_model(model: ModelLike = None, *, precomputed: str | Path | None = None) -> Answerer:
+    """Open a model folder or an export once, to pass to `ask`, `predict` and `evaluate` many times.
+
+    `precomputed` replaces the file of photo vectors that the model was trained on.
+    """
+    if isinstance(model, Answerer):
+        return model
+    folder = model_folder(model)
+    module, name = _CLASSES[read_manifest(folder, *_CLASSES)["kind"]]
+    return getattr(importlib.import_module(module), name).load(folder, precomputed and Path(precomputed))

@@ -1,0 +1,44 @@
+"""`predict`: an answer to every question of a file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqa_tf.answering.answerer import Answerer
+from vqa_tf.answering.choosing import NOT_SURE, Chooser
+from vqa_tf.answering.loading import ModelLike, load_model
+from vqa_tf.examples.example import Example
+from vqa_tf.examples.reading import read_questions
+from vqa_tf.files import write_json
+from vqa_tf.progress import progress
+from vqa_tf.settings.answering import PredictSettings
+
+
+def predict(data: str | Path, model: ModelLike = None, **settings: Any) -> list[dict[str, Any]]:
+    """The official results format, in the order of the input. `settings` are `PredictSettings`."""
+    chosen = PredictSettings.of(settings)
+    file = read_questions(Path(data), chosen)
+    answerer = load_model(model, precomputed=chosen.precomputed)
+    examples = answerer.checked(file)
+    answers, _ = best_answers(answerer, examples, chosen.min_score)
+    results = [{"question_id": row.id, "answer": answer} for row, answer in zip(examples, answers, strict=True)]
+    if chosen.out:
+        write_json(chosen.out, results, overwrite=chosen.overwrite)
+    return results
+
+
+def best_answers(answerer: Answerer, examples: Sequence[Example], min_score: float = 0) -> tuple[list[str], np.ndarray]:
+    """Each example's answer and its score. The answer is empty if the model can score none of its choices."""
+    answerer = answerer.offering(choice for example in examples for choice in example.choices)
+    chooser = Chooser(answerer.knowledge.answers)
+    answers, confidences = [""] * len(examples), np.zeros(len(examples))
+    with progress("answering", total=len(examples), unit="question") as bar:
+        for rows, batch in answerer.score_examples(examples):
+            for row, scores in zip(rows.tolist(), batch, strict=True):
+                for answer, score in chooser.ranked(scores, examples[row].choices, top=1):
+                    answers[row], confidences[row] = answer if score >= min_score else NOT_SURE, score
+            bar.update(len(rows))
+    chooser.name_unscored()
+    return answers, confidences

@@ -1,0 +1,40 @@
+"""A TF Hub image feature vector as a backbone."""
+
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.backbones.catalogue import Backbone
+from vqa_tf.errors import UserError
+from vqa_tf.hashing import digest, file_digest
+from vqa_tf.images.preparation import Preparation
+from vqa_tf.native_logs import silenced
+from vqa_tf.tensorflow_setup import keras, tf
+
+_USUAL_SIZE = 224
+
+
+def hub_backbone(handle: str) -> Backbone:
+    """`handle` is a URL or a SavedModel folder that maps pixels in [0, 1] to one vector a photo."""
+    try:
+        with silenced():
+            import tensorflow_hub
+    except ImportError:
+        raise UserError(f"{handle} needs TF Hub; install vqa-tf with its extra: pip install '.[hub]'.") from None
+    try:
+        folder = Path(tensorflow_hub.resolve(handle))
+        module = tensorflow_hub.load(str(folder))
+        images = tf.nest.flatten(module.__call__.concrete_functions[0].structured_input_signature)[0]
+        size = images.shape[1] or _USUAL_SIZE
+        _, width = module(tf.zeros((1, size, size, 3))).shape
+    except (OSError, ValueError, TypeError, AttributeError, IndexError, tf.errors.OpError) as error:
+        cause = str(error).partition("\n")[0]
+        raise UserError(f"Cannot use {handle} as a TF Hub image feature vector: {cause}") from error
+
+    def build() -> Any:
+        pixels = keras.Input((size, size, 3), dtype="uint8", name="pixels")
+        layer = keras.layers.Lambda(lambda x: module(tf.cast(x, tf.float32) / 255), output_shape=(width,))
+        return keras.Model(pixels, {"vector": layer(pixels)}, name="hub")
+
+    files = sorted([folder / "saved_model.pb", *folder.glob("variables/*")])
+    weights = digest([file_digest(path).hex() for path in files])
+    return Backbone(handle, weights, Preparation(size), {"vector": (width,)}, "tensorflow", build)

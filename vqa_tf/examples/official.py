@@ -1,0 +1,59 @@
+"""The official VQA v1 and v2 files: questions, with annotations and photos found beside them."""
+
+import functools
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.errors import UserError
+from vqa_tf.examples.tables import Record
+from vqa_tf.files import read_json
+from vqa_tf.settings.data import DataSettings
+
+
+def is_official(content: Any) -> bool:
+    questions = content.get("questions") if isinstance(content, dict) else None
+    first = questions[0] if isinstance(questions, list) and questions else None
+    return isinstance(first, dict) and "image_id" in first and "image" not in first
+
+
+def official_records(path: Path, content: dict[str, Any], settings: DataSettings) -> Iterator[Record]:
+    annotations_file = settings.annotations or _annotations_beside(path)
+    annotations = _annotations_by_id(annotations_file) if annotations_file else {}
+    named = re.search(r"(train|val|test|test-dev)\d{4}", f"{content.get('data_subtype')} {path.name}")
+    split = named.group().replace("-dev", "") if named else "unknown"  # test-dev uses the test photos
+    root = settings.images or path.parent
+    folder = f"{split}/" if (root / split).is_dir() or not settings.images else ""
+
+    @functools.cache
+    def photo(image_id: int) -> str:
+        if content.get("data_type") == "abstract_v002":
+            return f"{folder}abstract_v002_{split}_{image_id:012}.png"
+        return f"{folder}COCO_{split}_{image_id:012}.jpg"
+
+    for number, question in enumerate(content["questions"], start=1):
+        try:
+            identifier = question["question_id"]
+            values = {"id": identifier, "image": photo(int(question["image_id"]))}
+            values |= {"question": question["question"], "choices": question.get("multiple_choices")}
+            annotation = annotations.get(identifier, {})
+        except (KeyError, TypeError, ValueError):
+            yield Record(f"item {number}", {}, "it needs a question_id, a numeric image_id and a question")
+            continue
+        problem = f"{annotations_file} has no answers to it" if annotations and not annotation else None
+        yield Record(f"question {identifier}", annotation | question | values, problem)
+
+
+def _annotations_beside(path: Path) -> Path | None:
+    name = re.sub("OpenEnded_|MultipleChoice_", "", path.name).replace("questions", "annotations")
+    plain = name.removesuffix(".gz")
+    candidates = (path.with_name(plain), path.with_name(f"{plain}.gz"))
+    return next((file for file in candidates if name != path.name and file.is_file()), None)
+
+
+def _annotations_by_id(path: Path) -> dict[int, dict[str, Any]]:
+    try:
+        return {annotation["question_id"]: annotation for annotation in read_json(path)["annotations"]}
+    except (KeyError, TypeError):
+        raise UserError(f"{path} is not an official VQA annotations file; correct --annotations.") from None

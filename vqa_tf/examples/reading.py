@@ -1,0 +1,191 @@
+"""From any file of questions to examples, and a list of everything wrong with its rows."""
+
+import ast
+import contextlib
+import functools
+import gc
+import json
+import os
+import re
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path, PureWindowsPath
+from typing import Any
+
+from vqa_tf.errors import UserError
+from vqa_tf.examples import official, tables
+from vqa_tf.examples.example import Example
+from vqa_tf.files import read_json
+from vqa_tf.settings.data import DataSettings
+from vqa_tf.text.tokenizer import question_problem
+
+COLUMNS = ("id", "image", "question", "answer", "answers", "choices", "question_type", "answer_type")
+NO_ANSWER = "it has no answer; write one or remove the row"
+_ALIASES = {"question_id": "id", "multiple_choices": "choices"}
+_NUMBERED = re.compile(r"(answer|choice)_?\d+")
+
+
+@dataclass
+class QuestionFile:
+    path: Path
+    examples: list[Example] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+    """One sentence for each bad row. Bad rows are not among the examples."""
+
+
+def read_questions(
+    path: Path, settings: DataSettings | None = None, *, need_answers: bool = False, group: str | None = None
+) -> QuestionFile:
+    """`group` names the column that fills `Example.group`."""
+    settings = settings or DataSettings()
+    rename = _renamer(settings.column)
+    columns = tables.Columns(("image", "question"), rename)
+    locate = _photo_locator(settings.images or path.parent)
+    file = QuestionFile(path)
+    places: dict[int | str, str] = {}
+    unanswered = []
+    with _collector_paused():
+        for position, record in enumerate(_records(path, settings, columns)):
+            origin = f"{path} {record.place}"
+            try:
+                if record.problem:
+                    raise ValueError(record.problem)
+                example = _example(record.values, position, origin, locate, group and rename(group))
+                if places.setdefault(example.id, record.place) != record.place:
+                    raise ValueError(f"its id {example.id} is also that of {places[example.id]}; change one")
+            except ValueError as problem:
+                file.problems.append(f"{origin}: {problem}.")
+                continue
+            file.examples.append(example)
+            if need_answers and not example.answers:
+                unanswered.append(f"{origin}: {NO_ANSWER}.")
+    if not file.examples and not file.problems:
+        raise UserError(f"{path} holds no questions.")
+    if unanswered and len(unanswered) == len(file.examples):
+        raise UserError(
+            f"{path} has no answers; add an 'answer' column, name yours with --column answer=NAME, "
+            "or give --annotations for an official VQA file."
+        )
+    if group and file.examples and not any(example.group for example in file.examples):
+        raise UserError(f"{path} has no column {group!r} with values; correct --group.")
+    file.problems += unanswered
+    return file
+
+
+@contextlib.contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Reading makes millions of objects and no cycles; collecting meanwhile would double its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _records(path: Path, settings: DataSettings, columns: tables.Columns) -> Iterator[tables.Record]:
+    content = read_json(path) if tables.file_kind(path) == ".json" else None
+    if official.is_official(content):
+        return official.official_records(path, content or {}, settings)
+    if settings.annotations:
+        raise UserError(f"{path} is not an official VQA questions file, so it takes no --annotations.")
+    if content is not None:
+        return tables.json_records(tables.json_items(path, content), columns)
+    return tables.read_records(path, columns, settings.sheet)
+
+
+def _renamer(renamings: tuple[str, ...]) -> Callable[[str], str]:
+    def plain(heading: str) -> str:
+        return "_".join(re.findall(r"[^\W_]+", heading.casefold()))
+
+    chosen = {}
+    for renaming in renamings:
+        name, _, heading = renaming.partition("=")
+        if plain(name) not in COLUMNS or not heading:
+            raise UserError(f"--column {renaming} must read NAME=HEADING, NAME being {', '.join(COLUMNS)}.")
+        chosen[plain(heading)] = plain(name)
+    # A column that happens to bear a name given to another one gives way.
+    names = _ALIASES | {name: f"other_{name}" for name in chosen.values()} | chosen
+    return functools.cache(lambda heading: names.get(plain(heading), plain(heading)))
+
+
+def _photo_locator(root: Path) -> Callable[[str], Path]:
+    @functools.cache
+    def locate(written: str) -> Path:
+        if os.name != "nt" and (windows := PureWindowsPath(written)).drive:
+            # Written on another machine: take the longest end of the path that exists here.
+            ends = (root.joinpath(*windows.parts[start:]) for start in range(1, len(windows.parts)))
+            return next((path for path in ends if path.is_file()), Path(written))
+        return root / written.replace("\\", "/")
+
+    return locate
+
+
+def _example(
+    values: dict[str, Any], position: int, origin: str, locate: Callable[[str], Path], group: str | None
+) -> Example:
+    """Raises ValueError with what is wrong."""
+    image, question = _text(values, "image"), _text(values, "question")
+    if not image or "\0" in image:
+        raise ValueError("it names no photo; fill in its 'image'")
+    if problem := question_problem(question):
+        raise ValueError(problem)
+    identifier: int | str = _text(values, "id") or position
+    if isinstance(identifier, str) and re.fullmatch("0|[1-9][0-9]{0,17}", identifier):
+        identifier = int(identifier)
+    answer = values.get("answer")
+    answers = _several(values, "answer") or _texts(answer if isinstance(answer, list) else [answer])
+    return Example(
+        identifier,
+        locate(image),
+        question,
+        answers,
+        _several(values, "choice"),
+        _text(values, "question_type") or None,
+        _text(values, "answer_type") or None,
+        (_text(values, group) or None) if group else None,
+        origin,
+    )
+
+
+def _text(values: dict[str, Any], name: str) -> str:
+    if isinstance(value := values.get(name), list | dict):
+        raise ValueError(f"its {name!r} must be plain text")
+    return tables.cell_text(value)
+
+
+def _texts(items: list[Any]) -> tuple[str, ...]:
+    cells = [item["answer"] if type(item) is dict and "answer" in item else item for item in items]
+    texts = [cell.strip() if type(cell) is str else _text({"answer": cell}, "answer") for cell in cells]
+    return tuple(filter(None, texts))
+
+
+@functools.lru_cache(maxsize=64)
+def _numbered_columns(names: tuple[str, ...], kind: str) -> list[str]:
+    return [name for name in names if name.startswith(kind) and _NUMBERED.fullmatch(name)]
+
+
+def _several(values: dict[str, Any], kind: str) -> tuple[str, ...]:
+    """A list, a cell that holds one, or columns such as answer1 to answer10."""
+    value = values.get(f"{kind}s")
+    if value is None or value == "":
+        names = _numbered_columns(tuple(values), kind)
+        return _texts([values[name] for name in names]) if names else ()
+    if isinstance(value, str):
+        value = _split_cell(value, kind)
+    return _texts(value if isinstance(value, list) else [value])
+
+
+def _split_cell(cell: str, kind: str) -> Any:
+    if cell.startswith("["):
+        for parse in (json.loads, ast.literal_eval):  # pandas writes Python's spelling
+            with contextlib.suppress(ValueError, SyntaxError):
+                return parse(cell)
+        raise ValueError(f"its '{kind}s' start like a list but are not one; write them as a|b|c")
+    for separator in "|;\n":
+        if separator in cell:
+            return cell.split(separator)
+    if "," in cell and kind == "answer" and cell.count(",") != 9:
+        raise ValueError("its 'answers' may be one or several; separate several with |, or use 'answer'")
+    return cell.split(",")

@@ -1,0 +1,166 @@
+"""Records from spreadsheets and JSON files, as people save them."""
+
+import csv
+import datetime
+import io
+import itertools
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import python_calamine
+
+from vqa_tf.errors import UserError
+from vqa_tf.files import read_json, read_text
+
+_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+_SEPARATORS = ",\t;|"
+_TITLE_ROWS = 50
+
+
+@dataclass(slots=True)
+class Record:
+    place: str
+    """ "row 12", as a spreadsheet or editor counts."""
+    values: dict[str, Any]
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    required: tuple[str, ...]
+    rename: Callable[[str], str]
+    """From a heading as typed to the name that the reader knows it by."""
+
+    def are_in(self, row: Sequence[Any]) -> bool:
+        return set(self.required) <= {self.rename(cell_text(cell)) for cell in row}
+
+
+def file_kind(path: Path) -> str:
+    return Path(path.name.lower().removesuffix(".gz")).suffix
+
+
+def cell_text(cell: Any) -> str:
+    """A cell as its author saw it: 2, not 2.0; TRUE, not True."""
+    match cell:
+        case str():
+            return cell.strip()
+        case None:
+            return ""
+        case bool():
+            return str(cell).upper()
+        case float():
+            return f"{cell:.15g}" if cell == cell else ""
+        case datetime.time(second=0):
+            return f"{cell.hour}:{cell.minute:02}"
+    return str(cell)
+
+
+def json_records(items: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Record]:
+    for place, item in items:
+        if isinstance(item, dict):
+            yield Record(place, {columns.rename(key): value for key, value in item.items()})
+        else:
+            yield Record(place, {}, "it is not a JSON object; write it as {...} on one line")
+
+
+def read_records(path: Path, columns: Columns, sheet: str | None = None) -> Iterator[Record]:
+    kind = file_kind(path)
+    if kind in _WORKBOOKS:
+        return _table_records(path, _workbook_rows(path, columns, sheet), columns)
+    if kind in (".jsonl", ".ndjson"):
+        return json_records(_json_lines(path), columns)
+    if kind == ".json":
+        return json_records(json_items(path, read_json(path)), columns)
+    return _table_records(path, _delimited_rows(path, columns), columns)
+
+
+def json_items(path: Path, content: Any) -> Iterator[tuple[str, Any]]:
+    """The items of a list, which may be the only list of objects inside an object."""
+    if isinstance(content, dict):
+        lists = [value for value in content.values() if isinstance(value, list) and value]
+        lists = [value for value in lists if isinstance(value[0], dict)]
+        content = lists[0] if len(lists) == 1 else None
+    if not isinstance(content, list):
+        raise UserError(f"{path} must hold one list of objects, one for each row.")
+    return ((f"item {number}", item) for number, item in enumerate(content, start=1))
+
+
+def _json_lines(path: Path) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(io.StringIO(read_text(path), newline=None), start=1):
+        if line.strip():
+            try:
+                yield f"line {number}", json.loads(line)
+            except json.JSONDecodeError:
+                yield f"line {number}", None
+
+
+def _workbook_rows(path: Path, columns: Columns, sheet: str | None) -> list[Any]:
+    try:
+        workbook = python_calamine.CalamineWorkbook.from_path(path)
+        names = [name for name in workbook.sheet_names if sheet is None or name.lower() == sheet.lower()]
+        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+    except (python_calamine.CalamineError, OSError) as error:
+        raise UserError(f"Cannot read {path} as a workbook: {error}.") from None
+    if not sheets:
+        raise UserError(f"{path} has no sheet {sheet!r}; it has {', '.join(workbook.sheet_names)}.")
+    fitting = [name for name, rows in sheets.items() if any(map(columns.are_in, rows[:_TITLE_ROWS]))]
+    if len(fitting) > 1:
+        raise UserError(f"Several sheets of {path} fit ({', '.join(fitting)}); choose one with --sheet.")
+    return sheets[(fitting or names)[0]]
+
+
+def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
+    """The separator is whichever one reveals the required headings."""
+    text = io.StringIO(read_text(path), newline="")
+    top = [line[:10_000] for line in itertools.islice(text, _TITLE_ROWS)]
+    fitting = (
+        separator
+        for line in top
+        for separator in _SEPARATORS
+        if columns.are_in(re.split(f"[{separator}]", line.replace('"', "")))
+    )
+    separator = next(fitting, max(_SEPARATORS, key="".join(top[:1]).count))
+    text.seek(0)
+    # Tab-separated files are often written with no quoting, so a quote may be just a character.
+    quoted = separator != "\t" or not re.search(r'(?m)(^|\t)"([^"\t]|"")*"[^"\t\r\n]', text.getvalue())
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    count = 0
+    try:
+        for row in csv.reader(text, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True):
+            count += 1
+            yield row
+    except csv.Error as error:
+        raise UserError(f"{path} row {count + 1} has a stray or unclosed quote ({error}); mend it.") from None
+
+
+def _table_records(path: Path, rows: Iterable[Sequence[Any]], columns: Columns) -> Iterator[Record]:
+    numbered = enumerate(([cell_text(cell) for cell in row] for row in rows), start=1)
+    header = _find_header(path, numbered, columns)
+    names = [columns.rename(heading) for heading in header]
+    for name in names:
+        if name and names.count(name) > 1:
+            raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
+    width = max(index for index, heading in enumerate(header) if heading) + 1
+    for number, cells in numbered:
+        if any(cells) and cells != header:
+            problem = None
+            if any(cells[width:]):
+                problem = "it has more cells than the header; put quotes around text that holds the separator"
+            yield Record(f"row {number}", dict(zip(names, cells, strict=False)), problem)
+
+
+def _find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns) -> list[str]:
+    widest: list[str] = []
+    for _, cells in itertools.islice(rows, _TITLE_ROWS):
+        if columns.are_in(cells):
+            return cells
+        widest = max(widest, [cell for cell in cells if cell], key=len)
+    if not widest:
+        raise UserError(f"{path} is empty.")
+    lacking = next(name for name in columns.required if name not in map(columns.rename, widest))
+    found = ", ".join(heading[:30] for heading in widest[:12])
+    raise UserError(f"{path} has no {lacking!r} column (it has {found}); name it with --column {lacking}=NAME.")

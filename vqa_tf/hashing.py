@@ -1,0 +1,40 @@
+"""Content hashes, which name stored features and tell whether work is already done."""
+
+import functools
+import hashlib
+import json
+from pathlib import Path
+from typing import Any
+
+KEY_BYTES = 16
+
+
+def bytes_digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:KEY_BYTES]
+
+
+def digest(value: Any) -> str:
+    """A hash of anything that JSON can hold; other values count as their text."""
+    return bytes_digest(json.dumps(value, sort_keys=True, default=str).encode()).hex()
+
+
+def file_digest(path: Path) -> bytes:
+    status = path.stat()
+    return _file_digest(path, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=1 << 18)
+def _file_digest(path: Path, *_version: int) -> bytes:
+    hashed = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            hashed.update(block)
+    return hashed.digest()[:KEY_BYTES]
+
+
+def photo_key(path: Path) -> bytes:
+    """A photo's content or, where only its vectors or questions are at hand, its file name."""
+    try:
+        return file_digest(path)
+    except OSError:
+        return bytes_digest(path.name.encode())

@@ -1,0 +1,43 @@
+"""Architecture 1 of the thesis (after Lu et al., 2015): an LSTM's last state times the photo's vector."""
+
+from typing import Any
+
+from vqa_tf.models import blocks
+from vqa_tf.models.network import Blueprint, Inputs, Outputs
+from vqa_tf.settings.model import ModelSettings
+from vqa_tf.tensorflow_setup import keras
+
+# A photo factor that starts near a constant lets the question be learnt first. On small data, a plain
+# product of two random branches scores below a model that never sees the photo.
+_PHOTO_BIAS = 0.7
+
+
+def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
+    settings = blueprint.settings
+    state, _ = encode(settings, blocks.word_embedding(blueprint), inputs)
+    question = project_question(settings, state)
+    if not inputs.photos:
+        return Outputs(blocks.classifier(blueprint, question))
+    photo = project_photo(settings, inputs)
+    product = question * inputs.for_questions(photo)
+    return Outputs(blocks.classifier(blueprint, question + product if settings.skip_connection else product), [photo])
+
+
+def embed(settings: ModelSettings, embedding: keras.Layer, words: Any) -> Any:
+    return keras.ops.tanh(blocks.dropped(settings, embedding(words)))
+
+
+def encode(settings: ModelSettings, embedding: keras.Layer, inputs: Inputs) -> tuple[Any, list[Any]]:
+    """The last cell and hidden state of every layer, (questions, 2 * layers * lstm_size), and no photo code."""
+    words, rows = blocks.distinct_words(settings, inputs.tokens)
+    return blocks.lstm(settings)(embed(settings, embedding, words), rows)[1], []
+
+
+def project_question(settings: ModelSettings, state: Any) -> Any:
+    return keras.layers.Dense(settings.fusion_size, "tanh", name="question")(blocks.dropped(settings, state))
+
+
+def project_photo(settings: ModelSettings, inputs: Inputs) -> Any:
+    bias = keras.initializers.Constant(0 if settings.skip_connection else _PHOTO_BIAS)
+    layer = keras.layers.Dense(settings.fusion_size, "tanh", bias_initializer=bias, name="photo")
+    return layer(blocks.dropped(settings, blocks.scaled_photos(settings, inputs)))

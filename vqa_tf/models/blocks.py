@@ -1,0 +1,48 @@
+"""Pieces that several architectures and their autoencoders share. Equal names let weights carry over."""
+
+from typing import Any
+
+from vqa_tf.models.distinct_words import DistinctWords
+from vqa_tf.models.network import Blueprint, Inputs
+from vqa_tf.models.photo_scaler import PhotoScaler
+from vqa_tf.models.prefix_lstm import PrefixLSTM
+from vqa_tf.settings.model import ModelSettings
+from vqa_tf.tensorflow_setup import HAS_GPU, keras
+
+EMBEDDING_DEVIATION = 0.3
+PHOTO_SPREAD = 1.0
+
+
+def word_embedding(blueprint: Blueprint) -> keras.layers.Embedding:
+    return keras.layers.Embedding(
+        len(blueprint.vocabulary),
+        blueprint.settings.embedding_size,
+        embeddings_initializer=keras.initializers.RandomNormal(stddev=EMBEDDING_DEVIATION),
+        name="words",
+    )
+
+
+def distinct_words(settings: ModelSettings, tokens: Any) -> tuple[Any, Any]:
+    return DistinctWords(settings.share_prefixes and not HAS_GPU)(tokens)
+
+
+def lstm(settings: ModelSettings, name: str = "encoder") -> PrefixLSTM:
+    return PrefixLSTM(settings.lstm_size, settings.lstm_layers, settings.dropout, settings.share_prefixes, name=name)
+
+
+def dropped(settings: ModelSettings, x: Any) -> Any:
+    return keras.layers.Dropout(settings.dropout)(x)
+
+
+def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector") -> Any:
+    """Each backbone's features on one scale, side by side: early fusion."""
+    scaled = [
+        PhotoScaler(name, settings.centre_features, PHOTO_SPREAD, name=f"scale_{name}")(features)
+        for name, features in inputs.photos.items()
+        if name.startswith(part)
+    ]
+    return scaled[0] if len(scaled) == 1 else keras.layers.concatenate(scaled)
+
+
+def classifier(blueprint: Blueprint, x: Any) -> Any:
+    return keras.layers.Dense(len(blueprint.answers), name="answers")(dropped(blueprint.settings, x))

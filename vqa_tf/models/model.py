@@ -1,0 +1,93 @@
+"""A trained model, and the folder that holds it."""
+
+import dataclasses
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqa_tf.answering.answerer import Answerer, Scored, number_photos
+from vqa_tf.answering.knowledge import Knowledge
+from vqa_tf.examples.checking import good_examples
+from vqa_tf.examples.example import Example
+from vqa_tf.examples.reading import QuestionFile
+from vqa_tf.features.photo_inputs import PhotoInputs
+from vqa_tf.images.photos import Photo
+from vqa_tf.manifest import damage_named, read_manifest, write_manifest
+from vqa_tf.models.batches import Batch, Encoded
+from vqa_tf.models.graph_function import as_inputs, graph_function
+from vqa_tf.models.network import Blueprint, Network, build_network
+from vqa_tf.models.weights import WEIGHTS, read_arrays, set_weights, weights_of, write_arrays
+from vqa_tf.settings.model import ModelSettings
+from vqa_tf.tensorflow_setup import tf
+
+
+@dataclasses.dataclass(eq=False)
+class Model(Answerer):
+    """A network with all that it needs to answer: a single model or a late fusion."""
+
+    network: Network
+    knowledge: Knowledge
+    photo_inputs: PhotoInputs
+    max_words: int
+    temperature: float = 1.0
+    """Divides the logits, so that a score is the chance of being right."""
+
+    def probabilities(self, logits: tf.Tensor) -> tf.Tensor:
+        return tf.nn.softmax(logits / self.temperature)
+
+    @functools.cached_property
+    def logits(self) -> Callable[[Batch], np.ndarray]:
+        return graph_function(lambda batch: self.network.whole(as_inputs(self.network.whole, batch)))
+
+    def encoded(self, examples: Sequence[Example]) -> Encoded:
+        return Encoded.of(examples, self.knowledge.vocabulary, self.max_words, self.photo_inputs)
+
+    def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
+        batch = {"tokens": self.knowledge.vocabulary.encode(questions, self.max_words)}
+        if self.photo_inputs.sources:
+            distinct, index = number_photos(photos)
+            batch |= {"photo_index": index} | self.photo_inputs.encode(distinct)
+        return np.asarray(self.probabilities(self.logits(batch)))
+
+    def checked(self, file: QuestionFile) -> list[Example]:
+        return good_examples([file], self.photo_inputs.sources)[0]
+
+    def score_examples(self, examples: Sequence[Example]) -> Scored:
+        encoded = self.encoded(examples)
+        for rows in encoded.in_photo_order():
+            yield rows, np.asarray(self.probabilities(self.logits(encoded.batch(rows))))
+
+
+class SingleModel(Model):
+    """A model of one architecture, which is what `train` makes."""
+
+    def __init__(self, settings: ModelSettings, knowledge: Knowledge, photo_inputs: PhotoInputs) -> None:
+        network = build_network(Blueprint(settings, knowledge.vocabulary, knowledge.answers, photo_inputs.shapes))
+        super().__init__(network, knowledge, photo_inputs, settings.max_words)
+        self.settings = settings
+
+    def save(self, folder: Path, training: dict[str, Any]) -> None:
+        """`training` is kept for people to read; loading does not need it."""
+        self.knowledge.save(folder)
+        write_arrays(folder / WEIGHTS, weights_of(self.network.whole))
+        content = {
+            "settings": dataclasses.asdict(self.settings),
+            "features": self.photo_inputs.reference(folder),
+            "tokenizer": dataclasses.asdict(self.knowledge.vocabulary.tokenizer),
+            "temperature": self.temperature,
+            "training": training,
+        }
+        write_manifest(folder, "model", content)
+
+    @classmethod
+    def load(cls, folder: Path, precomputed: Path | None = None) -> "SingleModel":
+        manifest = read_manifest(folder, "model")
+        with damage_named(folder):
+            photo_inputs = PhotoInputs.referred_to(manifest["features"], folder, precomputed)
+            model = cls(ModelSettings.of(manifest["settings"]), Knowledge.load(folder), photo_inputs)
+            set_weights(model.network.whole, read_arrays(folder / WEIGHTS))
+            model.temperature = float(manifest["temperature"])
+        return model

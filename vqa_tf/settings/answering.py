@@ -1,0 +1,36 @@
+"""Settings of `ask`, `predict` and `evaluate`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vqa_tf.settings.data import DataSettings
+from vqa_tf.settings.fields import Settings, setting
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnswerSettings(Settings):
+    precomputed: Path | None = setting(None, "Photo vectors, if not in the file that the model was trained on.")
+    min_score: float = setting(0.0, 'Answer "not sure" below this score.', below=1.0000001)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AskSettings(AnswerSettings):
+    top: int = setting(5, "How many answers to rank.", least=1)
+    choice: tuple[str, ...] = setting((), "An answer to choose among; give it once for each.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class PredictSettings(AnswerSettings, DataSettings):
+    out: Path | None = setting(None, "Results file to write. By default, standard output.")
+    overwrite: bool = setting(False, "Replace --out if it exists.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluateSettings(AnswerSettings, DataSettings):
+    results: Path | None = setting(None, "Results file to score instead of a model.")
+    rule: str | None = setting(
+        None,
+        "Scoring rule. By default, current for ten answers and exact for one.",
+        choices=("current", "legacy", "three-of-ten", "exact"),
+    )
+    novel_words: Path | None = setting(None, "Novel nouns, to score the questions about them apart.")

@@ -1,0 +1,60 @@
+"""Reading `vqa-tf.toml` and recipes."""
+
+import tomllib
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import vqa_tf.recipes
+from vqa_tf.errors import UserError
+from vqa_tf.files import read_text
+
+SETTINGS_FILE = Path("vqa-tf.toml")
+_RECIPES = Path(vqa_tf.recipes.__file__).parent
+
+
+def setting_name(key: str) -> str:
+    return key.strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    """Keys are spelt as Python names, so `Batch-Size` is `batch_size`."""
+
+    def renamed(value: Any) -> Any:
+        if isinstance(value, dict):
+            return {setting_name(key): renamed(item) for key, item in value.items()}
+        return [renamed(item) for item in value] if isinstance(value, list) else value
+
+    try:
+        return renamed(tomllib.loads(read_text(path)))
+    except tomllib.TOMLDecodeError as error:
+        raise UserError(
+            f"{path} is not valid TOML: {error}; text needs quotes, and Windows paths 'single' ones."
+        ) from None
+
+
+def recipe_file(recipe: str | Path) -> Path:
+    """A file of the user's, or a recipe that comes with the package."""
+    for path in (Path(recipe), _RECIPES / f"{str(recipe).lower()}.toml"):
+        if path.is_file():
+            return path
+    names = ", ".join(sorted(path.stem for path in _RECIPES.glob("*.toml")))
+    raise UserError(f"There is no recipe {str(recipe)!r}; give a TOML file or one of {names}.")
+
+
+def recipe_values(recipe: str | None, command: str, conditions: Collection[str] = ()) -> dict[str, Any]:
+    """The top-level values, then `[command]`, then any table below it that is named after a condition."""
+    if recipe is None:
+        return {}
+    wanted = {setting_name(name) for name in (command, *conditions)}
+
+    def collect(table: dict[str, Any]) -> dict[str, Any]:
+        values = {name: value for name, value in table.items() if not isinstance(value, dict)}
+        for name, value in table.items():
+            if isinstance(value, dict) and name in wanted:
+                values |= collect(value)
+        return values
+
+    if values := collect(read_toml(recipe_file(recipe))):
+        return values
+    raise UserError(f"The recipe {recipe!r} has no settings for this use of {command}; leave --recipe out.")

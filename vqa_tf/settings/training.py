@@ -1,0 +1,19 @@
+"""Settings of `train`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from vqa_tf.settings.data import DataSettings
+from vqa_tf.settings.fields import setting
+from vqa_tf.settings.fitting import FitSettings
+from vqa_tf.settings.model import ModelSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(FitSettings, ModelSettings, DataSettings):
+    val: Path | None = setting(None, "Validation questions. By default, a tenth of the photos.")
+    group: str | None = setting(None, "Column whose rows stay together when validation is split off.")
+    vocab: Path | None = setting(None, "Word list to know beside the training questions' words.")
+    init: Path | None = setting(None, "Autoencoder to start from, or trained model to fine-tune.")
+    max_answers: int = setting(1000, "How many of the commonest answers the model can give.", least=2)
+    targets: str = setting("soft", "Learn all of a row's answers, or the commonest.", choices=("soft", "modal"))

@@ -1,0 +1,54 @@
+"""Learning to answer: the model, batches and loss of a plan."""
+
+import numpy as np
+
+from vqa_tf.models.batches import Batch
+from vqa_tf.models.graph_function import as_inputs
+from vqa_tf.models.model import SingleModel
+from vqa_tf.settings.model import ModelSettings
+from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.training.batch_order import ShuffledBatches
+from vqa_tf.training.fitting import Task
+from vqa_tf.training.initial_weights import set_initial_weights
+from vqa_tf.training.plan import Plan
+from vqa_tf.training.targets import answer_targets
+from vqa_tf.training.validation import Validation
+
+_USUAL_EPOCHS, _FEWEST_STEPS = 12, 600
+_USUAL_BATCH, _SMALLEST_BATCH, _FEWEST_BATCHES = 256, 32, 50
+
+
+def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
+    settings = plan.settings
+    keras.utils.set_random_seed(settings.seed)
+    model = SingleModel(ModelSettings.within(settings), plan.knowledge, plan.photo_inputs)
+    network = model.network.whole
+    encoded = model.encoded(plan.training)
+    set_initial_weights(network, settings, encoded.features, plan.start)
+    validation = Validation(model, plan.validation)
+
+    ids, shares = answer_targets(plan.training, plan.knowledge.answers, soft=settings.targets == "soft")
+    learnable = np.flatnonzero(shares.any(axis=1))
+
+    def batch_of(positions: np.ndarray) -> Batch:
+        rows = learnable[positions]
+        return encoded.batch(rows) | {"answer_ids": ids[rows], "answer_shares": shares[rows]}
+
+    def loss(batch: dict[str, tf.Tensor]) -> tf.Tensor:
+        logits = network(as_inputs(network, batch), training=True)
+        return soft_cross_entropy(logits, batch["answer_ids"], batch["answer_shares"])
+
+    batch_size = settings.batch_size or int(np.clip(len(learnable) // _FEWEST_BATCHES, _SMALLEST_BATCH, _USUAL_BATCH))
+    batches = ShuffledBatches(encoded.photo[learnable], batch_size, settings.seed, batch_of)
+    epochs = max(_USUAL_EPOCHS, -(-_FEWEST_STEPS // batches.steps_per_epoch))
+    task = Task(
+        network, loss, batches, batches.steps_per_epoch, epochs, lambda: {"val_accuracy": validation.accuracy()}
+    )
+    return model, task, validation
+
+
+def soft_cross_entropy(logits: tf.Tensor, ids: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
+    """`ids` and `shares` are (questions, answers given); each row's shares sum to 1."""
+    rows = tf.broadcast_to(tf.range(tf.shape(ids)[0])[:, None], tf.shape(ids))
+    targets = tf.scatter_nd(tf.stack([rows, ids], axis=-1), shares, tf.shape(logits))
+    return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(targets), logits))

@@ -1,0 +1,80 @@
+"""Everything that `train` settles before slow work starts: settings, checked rows, words and answers."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.answering.knowledge import Knowledge, TrainedOn, row_hashes
+from vqa_tf.errors import UserError
+from vqa_tf.examples.checking import good_examples
+from vqa_tf.examples.example import Example
+from vqa_tf.examples.reading import read_questions
+from vqa_tf.features.photo_inputs import PhotoInputs
+from vqa_tf.hashing import bytes_digest, digest
+from vqa_tf.models.architectures import ARCHITECTURES
+from vqa_tf.progress import say
+from vqa_tf.settings.data import DataSettings
+from vqa_tf.settings.training import TrainSettings
+from vqa_tf.text.tokenizer import tokenize
+from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.text.word_lists import read_words
+from vqa_tf.training.layering import settle
+from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs
+from vqa_tf.training.targets import choose_answers
+from vqa_tf.training.validation_split import split_off_validation
+
+
+@dataclass(frozen=True)
+class Plan:
+    settings: TrainSettings
+    start: StartingPoint | None
+    photo_inputs: PhotoInputs
+    training: list[Example]
+    validation: list[Example]
+    knowledge: Knowledge
+
+    @property
+    def job(self) -> str:
+        rows = [
+            [bytes_digest(row_hashes(examples).tobytes()), [example.answers for example in examples]]
+            for examples in (self.training, self.validation)
+        ]
+        settings = self.settings.without_paths() | {"features": None, "recipe": None}
+        features = [source.fingerprint for source in self.photo_inputs.sources]
+        return digest(
+            [settings, features, rows, self.knowledge.vocabulary.words, self.start and self.start.fingerprint]
+        )
+
+
+def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
+    settings, start = settle(TrainSettings, "train", given, ("model", "autoencoder"))
+    photo_inputs = chosen_photo_inputs(settings.features, ARCHITECTURES[settings.arch].parts, start)
+    files = [read_questions(data, settings, need_answers=True, group=settings.group)]
+    if settings.val:
+        for_validation = DataSettings(images=settings.images, column=settings.column, sheet=settings.sheet)
+        files.append(read_questions(settings.val, for_validation, need_answers=True))
+    extra_words = read_words(settings.vocab) if settings.vocab else []
+    examples, *held_out = good_examples(files, photo_inputs.sources)
+    training, validation = (examples, held_out[0]) if held_out else split_off_validation(examples, settings.seed)
+
+    known = start.knowledge if start else Knowledge(Vocabulary([]), [], TrainedOn())
+    words = sorted({word for example in training for word in tokenize(example.question)})
+    answers = choose_answers(training, settings.max_answers, known.answers)
+    if len(answers) < 2:
+        raise UserError(f"Every training row of {data} has the answer {answers[0]!r}; add rows with others.")
+    vocabulary = Vocabulary([*known.vocabulary.words, *words, *extra_words])
+    knowledge = Knowledge(vocabulary, answers, known.trained_on | TrainedOn.of(training))
+    if held_out:
+        validation = _unseen(validation, knowledge.trained_on, settings.val)
+    return Plan(settings, start, photo_inputs, training, validation, knowledge)
+
+
+def _unseen(validation: list[Example], trained_on: TrainedOn, path: Path | None) -> list[Example]:
+    """Trained rows would flatter the best epoch and the calibration."""
+    seen = trained_on.has_rows(validation)
+    if seen.all():
+        raise UserError(f"Every row of {path} is also a training row; give other rows, or leave --val out.")
+    if seen.any():
+        say(f"leaving out {seen.sum():,} validation rows that are also training rows")
+    return [example for example, is_seen in zip(validation, seen, strict=True) if not is_seen]

@@ -1,0 +1,33 @@
+"""`train`: from a file of questions to a model folder."""
+
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.progress import say
+from vqa_tf.settings.fitting import FitSettings
+from vqa_tf.training.plan import plan_training
+from vqa_tf.training.runs import Run
+
+
+def train(data: str | Path, **settings: Any) -> Path:
+    """Train a model and return its folder. `settings` are those of `TrainSettings`, named as the flags are.
+
+    Calling it again resumes an interrupted run, and leaves a finished one as it is.
+    """
+    plan = plan_training(Path(data), settings)
+    run = Run(plan.settings, f"arch {plan.settings.arch} {Path(plan.settings.features).stem}", plan.job)
+    if run.is_finished():
+        return run.folder
+
+    # Only now, so that a mistake in the input is reported without the wait for TensorFlow.
+    from vqa_tf.training.answer_task import answer_task
+    from vqa_tf.training.fitting import fit
+
+    with run.claimed() as folder:
+        model, task, validation = answer_task(plan)
+        best = fit(task, plan.settings, folder)
+        model.temperature = validation.best_temperature()
+        rows = {"training_rows": len(plan.training), "validation_rows": len(plan.validation)}
+        model.save(folder, FitSettings.within(plan.settings).without_paths() | rows | {"best": best})
+    say(f"kept epoch {best['epoch']}: {best['val_accuracy']:.2f}% on {len(plan.validation):,} validation questions")
+    return folder
