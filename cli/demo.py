@@ -20,6 +20,9 @@ data = "train.csv"
 
 [evaluate]
 data = "test.csv"
+
+[pretrain-ae]
+corpus = ["corpus.txt"]
 """
 _QUESTIONS = ("What shape is in the image?", "What color is the shape?", "Is there a red shape?")
 

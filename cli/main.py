@@ -5,13 +5,14 @@ from typing import Any
 
 import typer
 
-from vqa_tf.cli import data_commands, model_commands
+from vqa_tf.cli import data_commands, model_commands, novel_commands
 from vqa_tf.cli.settings_file import option_defaults
 from vqa_tf.errors import UserError
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.add_typer(model_commands.app)
 app.add_typer(data_commands.app)
+app.add_typer(novel_commands.app)
 
 
 @app.callback()

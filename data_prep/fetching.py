@@ -45,10 +45,10 @@ def fetch(url: str, target: Path, sha256: str | None = None) -> None:
 def _append(response: requests.Response, partial: Path, have: int) -> None:
     length = response.headers.get("Content-Length")
     total = have + int(length) if length else None
-    with partial.open("ab" if have else "wb") as file:
-        with progress(partial.stem, initial=have, total=total, unit="B", unit_scale=True) as bar:
-            for block in response.iter_content(_BLOCK):
-                bar.update(file.write(block))
+    bar = progress(partial.stem, initial=have, total=total, unit="B", unit_scale=True)
+    with bar, partial.open("ab" if have else "wb") as file:
+        for block in response.iter_content(_BLOCK):
+            bar.update(file.write(block))
 
 
 def _is_sound(path: Path, suffix: str, sha256: str | None) -> bool:

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -61,15 +61,30 @@ def atomic(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
-def write_text(path: Path, text: str, *, overwrite: bool = False) -> None:
-    """Write atomically. A file with other contents is replaced only with `overwrite`."""
-    data = text.encode()
-    if path.exists() and not overwrite:
-        if path.is_file() and path.read_bytes() == data:
-            return
-        raise UserError(f"{path} already exists with other contents; move it away, or write elsewhere.")
+@contextmanager
+def new_folder(path: Path) -> Iterator[Path]:
+    """Like `atomic`, for a folder that must not replace anything."""
+    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
+        raise UserError(f"{path} already holds other work; remove it or choose another --out.")
     with atomic(path) as scratch:
-        scratch.write_bytes(data)
+        scratch.mkdir()
+        yield scratch
+
+
+def write_files(texts: Mapping[Path, str], *, overwrite: bool = False) -> None:
+    """Write each atomically. If one exists with other contents, none is written without `overwrite`."""
+    contents = {path: text.encode(errors="replace") for path, text in texts.items()}
+    changed = {path: data for path, data in contents.items() if not (path.is_file() and path.read_bytes() == data)}
+    for path in changed:
+        if path.exists() and not overwrite:
+            raise UserError(f"{path} already exists with other contents; move it away, or write elsewhere.")
+    for path, data in changed.items():
+        with atomic(path) as scratch:
+            scratch.write_bytes(data)
+
+
+def write_text(path: Path, text: str, *, overwrite: bool = False) -> None:
+    write_files({path: text}, overwrite=overwrite)
 
 
 def write_json(path: Path, value: Any, *, overwrite: bool = False) -> None:

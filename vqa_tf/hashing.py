@@ -32,6 +32,12 @@ def _file_digest(path: Path, *_version: int) -> bytes:
     return hashed.digest()[:KEY_BYTES]
 
 
+def folder_digest(folder: Path) -> str:
+    """Of a stored folder's weights, word lists and manifests."""
+    files = [file for file in sorted(folder.rglob("*")) if file.suffix in (".safetensors", ".json")]
+    return digest([file_digest(file).hex() for file in files])
+
+
 def photo_key(path: Path) -> bytes:
     """A photo's content or, where only its vectors or questions are at hand, its file name."""
     try:

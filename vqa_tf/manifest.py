@@ -36,6 +36,11 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
     return manifest
 
 
+def is_made(folder: Path, content: dict[str, Any]) -> bool:
+    """Whether `folder` is finished and its manifest says the same as `content`."""
+    return (folder / MANIFEST).is_file() and content.items() <= read_manifest(folder).items()
+
+
 @contextlib.contextmanager
 def damage_named(folder: Path) -> Iterator[None]:
     """Turns the errors that a stored folder's wrong contents cause into one sentence."""

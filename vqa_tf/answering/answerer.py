@@ -1,11 +1,12 @@
 """What a model folder and both exports have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 import numpy as np
 
 from vqa_tf.answering.knowledge import Knowledge
+from vqa_tf.errors import UserError
 from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import QuestionFile
@@ -22,12 +23,22 @@ def number_photos(photos: Sequence[Photo]) -> tuple[list, np.ndarray]:
 
 
 class Answerer(ABC):
+    """One thread at a time may use an answerer."""
+
     knowledge: Knowledge
-    max_words: int
 
     @abstractmethod
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
         """Probabilities of shape (questions, answers). There is a photo for each question; repeats are free."""
+
+    @property
+    def feature_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        """One photo's inputs to `score_features`, by name. Empty if it takes none."""
+        return {}
+
+    def score_features(self, features: Mapping[str, np.ndarray], questions: Sequence[str]) -> np.ndarray:
+        """The same as `score`, from float32 features with a row for each question."""
+        raise UserError("This export takes photos, not their features.")
 
     def offering(self, choices: Iterable[str]) -> "Answerer":
         """An answerer that can also score `choices`, if this one is able to learn them on the spot."""
@@ -40,6 +51,6 @@ class Answerer(ABC):
     def score_examples(self, examples: Sequence[Example]) -> Scored:
         """The same as `score` for a whole file, some rows at a time and in any order."""
         order = np.argsort(number_photos([example.image for example in examples])[1], kind="stable")
-        for start in range(0, len(order), 32):
-            batch = [examples[row] for row in order[start : start + 32]]
-            yield (order[start : start + 32], self.score([row.image for row in batch], [row.question for row in batch]))
+        for start in range(0, len(order), 48):
+            batch = [examples[row] for row in order[start : start + 48]]
+            yield order[start : start + 48], self.score([row.image for row in batch], [row.question for row in batch])

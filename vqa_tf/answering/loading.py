@@ -10,7 +10,7 @@ from vqa_tf.progress import say
 from vqa_tf.training.runs import newest_model
 
 # Imported only when needed: most of these bring in TensorFlow.
-_CLASSES = {"model": ("vqa_tf.models.model", "SingleModel")}
+_CLASSES = {"model": ("vqa_tf.models.model", "SingleModel"), "fusion": ("vqa_tf.models.fusion", "FusedModel")}
 
 ModelLike = Answerer | str | Path | None
 

@@ -1,8 +1,9 @@
 """`evaluate`: how good a model or a results file is."""
 
+import functools
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ from vqa_tf.examples.reading import read_questions
 from vqa_tf.examples.types import ANSWER_TYPES, answer_type, question_type
 from vqa_tf.settings.answering import EvaluateSettings
 from vqa_tf.text.answers import commonest_answer
+from vqa_tf.text.english import English, nltk_english
+from vqa_tf.text.nouns import only_novel_nouns
 from vqa_tf.text.word_lists import read_phrases
 
 
@@ -42,18 +45,25 @@ class Marked:
         return number_photos([example.image for example in self.examples])[1]
 
 
-def evaluate(data: str | Path, model: ModelLike = None, **settings: Any) -> dict[str, Any]:
+def evaluate(
+    data: str | Path, model: ModelLike = None, *, english: English | None = None, **settings: Any
+) -> dict[str, Any]:
     """Scores in percent, as `evaluate --json` prints them. `settings` are `EvaluateSettings`."""
     chosen = EvaluateSettings.of(settings)
-    novel_words = read_phrases(chosen.novel_words) if chosen.novel_words else None
-    marked = mark(Path(data), model, chosen)
-    return summarize(marked, chosen.rule, novel_words)
+    novel = None
+    if chosen.novel_words:
+        novel = functools.partial(
+            only_novel_nouns, novel_words=read_phrases(chosen.novel_words), english=english or nltk_english()
+        )
+    return summarize(mark(Path(data), model, chosen), chosen.rule, novel)
 
 
 def mark(data: Path, model: ModelLike, settings: EvaluateSettings) -> Marked:
     if settings.results and model is not None:
         raise UserError("Give --model or --results, not both.")
     file = read_questions(data, settings, need_answers=True)
+    if settings.open_ended:
+        file.examples = [replace(example, choices=()) for example in file.examples]
     if settings.results:
         examples, answers = match_results(settings.results, good_examples([file])[0])
         return Marked(examples, answers, score_answers(examples, answers, settings.rule), len(file.examples))
@@ -68,7 +78,8 @@ def mark(data: Path, model: ModelLike, settings: EvaluateSettings) -> Marked:
     return Marked(examples, answers, marks, len(file.examples), confidences, answerer.knowledge)
 
 
-def summarize(marked: Marked, rule: str | None, novel_words: Sequence[str] | None) -> dict[str, Any]:
+def summarize(marked: Marked, rule: str | None, novel: Callable[[list[str]], list[bool]] | None) -> dict[str, Any]:
+    """`novel` tells which questions belong in the Novel column."""
     examples, marks, photos = marked.examples, marked.marks, marked.photos
 
     def part(rows: Any) -> dict[str, Any]:
@@ -78,14 +89,13 @@ def summarize(marked: Marked, rule: str | None, novel_words: Sequence[str] | Non
 
     by_answer_type = _rows_by([answer_type(example) for example in examples])
     parts = {name: by_answer_type.pop(name, []) for name in ANSWER_TYPES} | by_answer_type
-    if novel_words:
-        from vqa_tf.text.nouns import only_novel_nouns  # NLTK is slow to import
-
-        parts["novel"] = np.flatnonzero(only_novel_nouns([example.question for example in examples], novel_words))
-    headline = {name: percent(marks[rows]) for name, rows in parts.items() if name in (*ANSWER_TYPES, "novel")}
+    if novel:
+        parts["novel"] = np.flatnonzero(novel([example.question for example in examples]))
+    columns = {name: rows for name, rows in parts.items() if name in (*ANSWER_TYPES, "novel")}
+    summary_parts = {name: part(rows) for name, rows in parts.items()}
     summary: dict[str, Any] = {
         "overall": percent(marks),
-        **headline,
+        **{name: percent(marks[rows]) for name, rows in columns.items()},
         "questions": len(examples),
         "interval": interval(marks, photos),
         "rule": rule or " and ".join(sorted(set(map(default_rule, examples)))),
@@ -99,11 +109,13 @@ def summarize(marked: Marked, rule: str | None, novel_words: Sequence[str] | Non
         summary["by_coverage"] = accuracy_by_coverage(marked.confidences, marks)
         trained_on = marked.knowledge.trained_on
         had_answer = trained_on.has_answers(commonest_answer(example.answers) for example in examples)
-        parts["answers not in training"] = np.flatnonzero(~had_answer)
+        summary_parts["answers not in training"] = part(~had_answer)
         seen = trained_on.has_photos(examples)
-        if seen.any() or novel_words:
-            parts |= {"photos seen in training": np.flatnonzero(seen), "other photos": np.flatnonzero(~seen)}
-    summary["parts"] = {name: part(rows) for name, rows in parts.items()}
+        if seen.any() or novel:
+            for name, among in (("photos seen in training", seen), ("other photos", ~seen)):
+                by_column = {column: percent(marks[rows][among[rows]]) for column, rows in columns.items()}
+                summary_parts[name] = part(among) | by_column
+    summary["parts"] = summary_parts
     by_question_type = _rows_by([question_type(example) for example in examples])
     summary["question_types"] = {name: part(rows) for name, rows in by_question_type.items()}
     return summary

@@ -38,9 +38,9 @@ def read_questions(
 ) -> QuestionFile:
     """`group` names the column that fills `Example.group`."""
     settings = settings or DataSettings()
-    rename = _renamer(settings.column)
+    rename = heading_renamer(settings.column, COLUMNS)
     columns = tables.Columns(("image", "question"), rename)
-    locate = _photo_locator(settings.images or path.parent)
+    locate = photo_locator(settings.images or path.parent)
     file = QuestionFile(path)
     places: dict[int | str, str] = {}
     unanswered = []
@@ -95,22 +95,22 @@ def _records(path: Path, settings: DataSettings, columns: tables.Columns) -> Ite
     return tables.read_records(path, columns, settings.sheet)
 
 
-def _renamer(renamings: tuple[str, ...]) -> Callable[[str], str]:
+def heading_renamer(renamings: tuple[str, ...], columns: tuple[str, ...]) -> Callable[[str], str]:
     def plain(heading: str) -> str:
         return "_".join(re.findall(r"[^\W_]+", heading.casefold()))
 
     chosen = {}
     for renaming in renamings:
         name, _, heading = renaming.partition("=")
-        if plain(name) not in COLUMNS or not heading:
-            raise UserError(f"--column {renaming} must read NAME=HEADING, NAME being {', '.join(COLUMNS)}.")
+        if plain(name) not in columns or not heading:
+            raise UserError(f"--column {renaming} must read NAME=HEADING, NAME being {', '.join(columns)}.")
         chosen[plain(heading)] = plain(name)
     # A column that happens to bear a name given to another one gives way.
     names = _ALIASES | {name: f"other_{name}" for name in chosen.values()} | chosen
     return functools.cache(lambda heading: names.get(plain(heading), plain(heading)))
 
 
-def _photo_locator(root: Path) -> Callable[[str], Path]:
+def photo_locator(root: Path) -> Callable[[str], Path]:
     @functools.cache
     def locate(written: str) -> Path:
         if os.name != "nt" and (windows := PureWindowsPath(written)).drive:

@@ -28,10 +28,9 @@ def encode(settings: ModelSettings, embedding: keras.Layer, inputs: Inputs) -> t
     table = embed(settings, embedding, words)
     if inputs.photos:
         features = blocks.dropped(settings, blocks.scaled_photos(settings, inputs))
-        photos = keras.layers.Dense(settings.embedding_size, name="photo")(features)
-        photo_index = keras.ops.expand_dims(inputs.photo_index, 1)
-    else:
-        photos, photo_index = keras.ops.zeros_like(table[:1]), keras.ops.zeros_like(rows[:, :1])
-    rows = keras.ops.concatenate([photo_index + keras.ops.size(words), rows], axis=1)
-    _, state = blocks.lstm(settings)(keras.ops.concatenate([table, photos]), rows)
-    return state, [photos] if inputs.photos else []
+        codes = [keras.layers.Dense(settings.embedding_size, name="photo")(features)]
+        table, photo_row = keras.ops.concatenate([table, *codes]), keras.ops.expand_dims(inputs.photo_index, 1)
+    else:  # zeros stand in for the photo
+        codes, table, photo_row = [], keras.ops.pad(table, [[0, 1], [0, 0]]), keras.ops.zeros_like(rows[:, :1])
+    rows = keras.ops.concatenate([photo_row + keras.ops.size(words), rows], axis=1)
+    return blocks.lstm(settings)(table, rows)[1], codes

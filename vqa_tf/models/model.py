@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import QuestionFile
 from vqa_tf.features.photo_inputs import PhotoInputs
+from vqa_tf.features.source import PART_TYPES
 from vqa_tf.images.photos import Photo
 from vqa_tf.manifest import damage_named, read_manifest, write_manifest
 from vqa_tf.models.batches import Batch, Encoded
@@ -46,10 +47,21 @@ class Model(Answerer):
         return Encoded.of(examples, self.knowledge.vocabulary, self.max_words, self.photo_inputs)
 
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
+        distinct, index = number_photos(photos)
+        return self._score(self.photo_inputs.encode(distinct), index, questions)
+
+    @property
+    def feature_shapes(self) -> Mapping[str, tuple[int, ...]]:
+        return self.photo_inputs.shapes
+
+    def score_features(self, features: Mapping[str, np.ndarray], questions: Sequence[str]) -> np.ndarray:
+        stored = {name: array.astype(PART_TYPES[name.partition("_")[0]]) for name, array in features.items()}
+        return self._score(stored, np.arange(len(questions), dtype=np.int32), questions)
+
+    def _score(self, features: Batch, photo_index: np.ndarray, questions: Sequence[str]) -> np.ndarray:
         batch = {"tokens": self.knowledge.vocabulary.encode(questions, self.max_words)}
-        if self.photo_inputs.sources:
-            distinct, index = number_photos(photos)
-            batch |= {"photo_index": index} | self.photo_inputs.encode(distinct)
+        if features:
+            batch |= {"photo_index": photo_index} | features
         return np.asarray(self.probabilities(self.logits(batch)))
 
     def checked(self, file: QuestionFile) -> list[Example]:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.fields import Settings, setting
+from vqa_tf.settings.preparing import NovelSettings
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,11 +27,11 @@ class PredictSettings(AnswerSettings, DataSettings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class EvaluateSettings(AnswerSettings, DataSettings):
+class EvaluateSettings(NovelSettings, AnswerSettings, DataSettings):
     results: Path | None = setting(None, "Results file to score instead of a model.")
     rule: str | None = setting(
         None,
         "Scoring rule. By default, current for ten answers and exact for one.",
         choices=("current", "legacy", "three-of-ten", "exact"),
     )
-    novel_words: Path | None = setting(None, "Novel nouns, to score the questions about them apart.")
+    open_ended: bool = setting(False, "Ignore the choices of multiple-choice questions.")

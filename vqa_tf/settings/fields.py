@@ -19,6 +19,11 @@ def setting(default: Any, help: str, *, least: float = 0, below: float = math.in
     return dataclasses.field(default=default, metadata=metadata)
 
 
+def another_default(settings: type["Settings"], name: str, default: Any) -> Any:
+    """An inherited setting, with a default that suits this command better."""
+    return dataclasses.field(default=default, metadata=settings.__dataclass_fields__[name].metadata)
+
+
 def flag(name: str) -> str:
     return "--" + name.replace("_", "-")
 

@@ -3,17 +3,17 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from vqa_tf.settings.fields import Settings, setting
+from vqa_tf.settings.fields import setting
+from vqa_tf.settings.preparing import SeedSettings
 
 RUNS = Path("runs")
 
 
 @dataclass(frozen=True, kw_only=True)
-class FitSettings(Settings):
+class FitSettings(SeedSettings):
     out: Path | None = setting(None, "Folder to write. By default, one of its own under --runs.")
     runs: Path = setting(RUNS, "Where runs without --out go.")
     recipe: str | None = setting(None, "Settings to start from: thesis, or a TOML file.")
-    seed: int = setting(0, "Seed of everything random.", below=2**31)
     epochs: int | None = setting(None, "Passes over the data. By default, more for small data.", least=1)
     steps: int | None = setting(None, "Batches to train on, if --epochs is not given.", least=1)
     batch_size: int | None = setting(None, "Rows in a batch. By default, fewer for small data.", least=1)

@@ -8,14 +8,20 @@ from vqa_tf.settings.fields import setting
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelSettings(PhotoSettings):
+class EncoderSettings(PhotoSettings):
+    """What a model and its autoencoder have in common."""
+
     arch: str = setting("1", "Architecture.", choices=ARCHITECTURES)
     embedding_size: int = setting(200, "Width of a word's vector.", least=1, below=8193)
     lstm_size: int = setting(256, "Width of the LSTM.", least=1, below=8193)
     lstm_layers: int = setting(1, "Stacked LSTM layers.", least=1, below=9)
-    fusion_size: int = setting(512, "Width at which question and photo meet.", least=1, below=16385)
-    skip_connection: bool = setting(False, "Architecture 1: fuse as u + uv, not uv.")
     dropout: float = setting(0.3, "Share of activations dropped in training.", below=1)
-    max_words: int = setting(26, "Words read of each question.", least=1, below=257)
+    max_words: int = setting(26, "Words read of each question or sentence.", least=1, below=257)
     centre_features: bool = setting(True, "Subtract the training photos' mean from their features.")
     share_prefixes: bool = setting(True, "On a CPU, run the LSTM once for each opening that questions share.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class ModelSettings(EncoderSettings):
+    fusion_size: int = setting(512, "Width at which question and photo meet.", least=1, below=16385)
+    skip_connection: bool = setting(False, "Architecture 1: fuse as u + uv, not uv.")

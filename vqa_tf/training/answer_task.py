@@ -7,15 +7,14 @@ from vqa_tf.models.graph_function import as_inputs
 from vqa_tf.models.model import SingleModel
 from vqa_tf.settings.model import ModelSettings
 from vqa_tf.tensorflow_setup import keras, tf
-from vqa_tf.training.batch_order import ShuffledBatches
-from vqa_tf.training.fitting import Task
+from vqa_tf.training.batch_order import ShuffledBatches, batch_size_for
+from vqa_tf.training.fitting import Task, epochs_for
 from vqa_tf.training.initial_weights import set_initial_weights
 from vqa_tf.training.plan import Plan
 from vqa_tf.training.targets import answer_targets
 from vqa_tf.training.validation import Validation
 
-_USUAL_EPOCHS, _FEWEST_STEPS = 12, 600
-_USUAL_BATCH, _SMALLEST_BATCH, _FEWEST_BATCHES = 256, 32, 50
+_USUAL_EPOCHS, _USUAL_BATCH = 12, 256
 
 
 def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
@@ -38,9 +37,9 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
         logits = network(as_inputs(network, batch), training=True)
         return soft_cross_entropy(logits, batch["answer_ids"], batch["answer_shares"])
 
-    batch_size = settings.batch_size or int(np.clip(len(learnable) // _FEWEST_BATCHES, _SMALLEST_BATCH, _USUAL_BATCH))
+    batch_size = settings.batch_size or batch_size_for(len(learnable), _USUAL_BATCH)
     batches = ShuffledBatches(encoded.photo[learnable], batch_size, settings.seed, batch_of)
-    epochs = max(_USUAL_EPOCHS, -(-_FEWEST_STEPS // batches.steps_per_epoch))
+    epochs = epochs_for(batches.steps_per_epoch, _USUAL_EPOCHS)
     task = Task(
         network, loss, batches, batches.steps_per_epoch, epochs, lambda: {"val_accuracy": validation.accuracy()}
     )

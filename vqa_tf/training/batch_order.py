@@ -12,6 +12,11 @@ from vqa_tf.tensorflow_setup import tf
 _LONGEST_RUN = 8
 
 
+def batch_size_for(rows: int, usual: int) -> int:
+    """Smaller for small data, which would otherwise get only a few steps an epoch."""
+    return int(np.clip(rows // 50, 32, usual))
+
+
 def shuffled_by_photo(photo: np.ndarray, batch_size: int, random: np.random.Generator) -> np.ndarray:
     """An order of the rows in which a photo's questions come in short runs, and so share its projection."""
     run_length = np.clip(batch_size // 16, 1, _LONGEST_RUN)  # a batch still needs many photos

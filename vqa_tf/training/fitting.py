@@ -19,6 +19,7 @@ from vqa_tf.training.history import Figures, record
 from vqa_tf.training.optimizer import Optimizer, learning_rate
 from vqa_tf.training.runs import CHECKPOINT
 
+_FEWEST_STEPS = 600
 _LONGEST_UNSAVED_SECONDS = 120
 _WORK_PER_SAVE = 30  # after an epoch, save only if that costs little beside the work since the last save
 
@@ -48,6 +49,11 @@ class _Position:
     loss_sum: float = 0.0  # in the epoch so far
     history: list[Figures] = field(default_factory=list)
     best_epoch: int = 0
+
+
+def epochs_for(steps_per_epoch: int, usual: int) -> int:
+    """More for small data, which would otherwise get too few steps to learn anything."""
+    return max(usual, -(-_FEWEST_STEPS // steps_per_epoch))
 
 
 def training_step(task: Task, optimizer: Optimizer) -> Callable[..., tf.Tensor]:

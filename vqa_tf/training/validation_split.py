@@ -1,30 +1,34 @@
-"""Holding out validation rows so that no photo or group is on both sides."""
+"""Holding out rows so that no photo or group is on both sides."""
 
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from vqa_tf.answering.knowledge import photo_hashes
 from vqa_tf.errors import UserError
 from vqa_tf.examples.example import Example
 from vqa_tf.text.answers import answer_key
 
-_SHARE, _MOST_ROWS = 0.1, 5000
+Split = tuple[list[Example], list[Example]]  # kept, held out
 
 
-def split_off_validation(examples: Sequence[Example], seed: int) -> tuple[list[Example], list[Example]]:
-    """Training and validation rows. Copies of a photo under several names count as one photo."""
-    unit = _units(examples)
+def validation_size(rows: int) -> float:
+    return min(rows / 10, 5000)
+
+
+def split_off_validation(examples: Sequence[Example], seed: int) -> Split:
+    """Copies of a photo under several names count as one photo."""
+    return hold_out(examples, _units(examples), validation_size(len(examples)), seed)
+
+
+def hold_out(examples: Sequence[Example], unit: np.ndarray, wanted: float, seed: int) -> Split:
+    """About `wanted` rows, in whole units. `unit` numbers each row's unit from 0."""
     sizes = np.bincount(unit)
     if len(sizes) < 2:
-        raise UserError("All rows share one photo or group, so none can be held out; add more, or give --val.")
-    wanted = min(_SHARE * len(examples), _MOST_ROWS)
+        raise UserError("All rows share one photo or group, so none can be held out for validation; add others.")
     order = np.random.default_rng(seed).permutation(len(sizes))
-    order = order[np.argsort(sizes[order] > 3 * wanted, kind="stable")]  # huge groups belong in training
-    count = min(np.searchsorted(np.cumsum(sizes[order]), wanted) + 1, (sizes <= 3 * wanted).sum(), len(sizes) - 1)
-    held_out = np.isin(unit, order[:count] if count else sizes.argmin())
+    order = order[sizes[order] <= max(3 * wanted, sizes.min())][: len(sizes) - 1]  # huge groups stay
+    held_out = np.isin(unit, order[: np.searchsorted(np.cumsum(sizes[order]), wanted) + 1])
     return [examples[row] for row in np.flatnonzero(~held_out)], [examples[row] for row in np.flatnonzero(held_out)]
 
 
@@ -39,6 +43,8 @@ def _units(examples: Sequence[Example]) -> np.ndarray:
     ]
     if not links:
         return photo
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
     size = len(photos) + len(groups)
     graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(size, size))
-    return connected_components(graph, directed=False)[1][photo]
+    return csgraph.connected_components(graph, directed=False)[1][photo]

@@ -1,0 +1,1 @@
+"""`serve`: TF Serving's REST protocol and a page, on this machine."""

@@ -1,0 +1,85 @@
+"""`pair`: weak pairs of a labelled photo and any sentence that names its class."""
+
+import random
+import re
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.errors import UserError
+from vqa_tf.examples.writing import json_lines, relative_to
+from vqa_tf.files import write_text
+from vqa_tf.progress import say
+from vqa_tf.settings.preparing import PairSettings
+from vqa_tf.text.english import English, nltk_english
+from vqa_tf.text.plurals import plural
+from vqa_tf.text.tokenizer import tokenize
+from vqa_tf.text.word_lists import read_words
+
+_PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".gif", ".bmp", ".tif", ".tiff")
+
+
+def make_pairs(classes: str | Path, out: str | Path, *, english: English | None = None, **settings: Any) -> int:
+    """Write every pair of m photos and n sentences for each word, and return how many there are.
+
+    `classes` has a folder for each class, named by a word or an ImageNet id. `settings` are `PairSettings`.
+    """
+    from vqa_tf.text.corpus import Corpus  # brings in TensorFlow
+
+    chosen, out = PairSettings.of(settings), Path(out)
+    photos = _photos_by_name(Path(classes), english)
+    if chosen.vocab:
+        vocabulary = set(read_words(chosen.vocab))
+        photos = {name: files for name, files in photos.items() if vocabulary.issuperset(name.split())}
+    chance = random.Random(chosen.seed)
+    sentences = _sample_sentences(Corpus(chosen.corpus), photos, chosen.sentences, chance)
+    if not sentences:
+        raise UserError(f"No class of {classes} is both in the vocabulary and named in the corpus.")
+    relative = relative_to(out.parent)
+    pairs = [
+        {"image": relative(photo), "sentence": sentence, "word": name}
+        for name in sorted(sentences)
+        for photo in chance.sample(photos[name], min(chosen.photos, len(photos[name])))
+        for sentence in sentences[name]
+    ]
+    write_text(out, json_lines(pairs))
+    say(f"{len(pairs):,} pairs for {len(sentences):,} words")
+    return len(pairs)
+
+
+def _photos_by_name(classes: Path, english: English | None) -> dict[str, list[Path]]:
+    if not classes.is_dir():
+        raise UserError(f"{classes} is not a folder; --classes takes a folder with one for each class.")
+    photos = defaultdict(list)
+    for folder in sorted(classes.iterdir()):
+        files = [file for file in sorted(folder.rglob("[!.]*")) if file.suffix.lower() in _PHOTO_SUFFIXES]
+        if files:
+            is_id = re.fullmatch(r"n\d{8}", folder.name)
+            names = (english or nltk_english()).class_names(folder.name) if is_id else [folder.name]
+            for name in filter(None, dict.fromkeys(" ".join(tokenize(name)) for name in names)):
+                photos[name] += files
+    if not photos:
+        raise UserError(f"{classes} holds no folders of photos; make one for each class.")
+    return photos
+
+
+def _sample_sentences(
+    corpus: Iterable[list[str]], names: Collection[str], count: int, chance: random.Random
+) -> dict[str, list[str]]:
+    """In one pass, by reservoir sampling."""
+    forms = defaultdict(list)
+    for name in names:
+        for form in dict.fromkeys((name, plural(name))):
+            forms[form.split()[0]].append((form.split(), name))
+    seen: Counter[str] = Counter()
+    samples: dict[str, list[str]] = defaultdict(list)
+    for words in corpus:
+        starts = ((start, entry) for start, word in enumerate(words) for entry in forms.get(word, ()))
+        for name in dict.fromkeys(name for start, (form, name) in starts if words[start : start + len(form)] == form):
+            seen[name] += 1
+            if len(samples[name]) < count:
+                samples[name].append(" ".join(words))
+            elif (slot := chance.randrange(seen[name])) < count:
+                samples[name][slot] = " ".join(words)
+    return samples

@@ -1,0 +1,65 @@
+"""`vocab`: the word lists of the thesis."""
+
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqa_tf.errors import UserError
+from vqa_tf.examples.checking import good_examples
+from vqa_tf.examples.reading import read_questions
+from vqa_tf.files import write_text
+from vqa_tf.settings.preparing import VocabSettings
+from vqa_tf.text.plurals import plural
+from vqa_tf.text.tokenizer import tokenize
+from vqa_tf.text.word_lists import read_phrases
+
+
+def make_vocabulary(data: str | Path, out: str | Path, **settings: Any) -> list[str]:
+    """Write a word list, one word on each line, and return it. `settings` are `VocabSettings`."""
+    chosen = VocabSettings.of(settings)
+    (examples,) = good_examples([read_questions(Path(data), chosen)])
+    words = sorted({word for example in examples for word in tokenize(example.question)})
+    if chosen.setting == "oracle":
+        if not chosen.novel_words:
+            raise UserError("The oracle vocabulary is told the novel nouns; give --novel-words.")
+        phrases = read_phrases(chosen.novel_words)
+        words += [word for phrase in phrases for word in f"{phrase} {plural(phrase)}".split()]
+    elif chosen.setting != "train":
+        words = _from_corpus(words, chosen)
+    words = list(dict.fromkeys(words))
+    write_text(Path(out), "\n".join(words) + "\n")
+    return words
+
+
+def _from_corpus(known: list[str], settings: VocabSettings) -> list[str]:
+    from vqa_tf.text.corpus import Corpus  # brings in TensorFlow
+    from vqa_tf.text.word_vectors import word_vectors
+
+    corpus = Corpus(settings.corpus)
+    counts = corpus.word_counts()
+    if settings.setting == "corpus":
+        if words := [word for word, count in counts.most_common(settings.max_size) if count >= settings.min_count]:
+            return words
+        raise UserError(f"No word is used {settings.min_count} times in the corpus; lower --min-count.")
+    vectors = word_vectors(settings.vectors, corpus, {*known, *counts}, settings.seed)
+    return known + near_words(set(known), vectors, settings.similarity, settings.neighbours)
+
+
+def near_words(known: Collection[str], vectors: dict[str, np.ndarray], similarity: float, neighbours: int) -> list[str]:
+    """The other words that are among some known word's nearest, and near enough."""
+    anchors, others = ([word for word in sorted(vectors) if (word in known) == side] for side in (True, False))
+    if not anchors:
+        raise UserError("The word vectors hold none of the training words; give other --vectors.")
+    if not others:
+        return []
+    anchor_rows, other_rows = (np.stack([vectors[word] for word in words]) for words in (anchors, others))
+    for rows in (anchor_rows, other_rows):
+        rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
+    count, chosen = min(neighbours, len(others)), np.zeros(len(others), bool)
+    for start in range(0, len(anchors), 128):
+        cosines = anchor_rows[start : start + 128] @ other_rows.T
+        nearest = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
+        chosen[nearest[np.take_along_axis(cosines, nearest, axis=1) >= similarity]] = True
+    return [word for word, is_near in zip(others, chosen, strict=True) if is_near]

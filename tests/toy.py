@@ -1,0 +1,37 @@
+"""Toy data whose answers only the picture can give, and settings that learn it in a second or two."""
+
+import csv
+
+import numpy as np
+from PIL import Image
+
+COLOURS = {"red": (220, 30, 30), "green": (30, 180, 60), "blue": (40, 60, 220)}
+SIDES = ("top", "bottom")
+SIZES = {"embedding_size": 16, "lstm_size": 16}
+SETTINGS = SIZES | {"features": "thumbnail", "fusion_size": 32, "steps": 150, "learning_rate": 0.02, "dropout": 0.1}
+
+
+def picture(colour, side, seed=0, size=(48, 40)):
+    """A band of colour on one side of light grey noise."""
+    pixels = np.random.default_rng(seed).integers(215, 245, (size[1], size[0], 3), dtype=np.uint8)
+    half = size[1] // 2
+    pixels[slice(half) if side == "top" else slice(half, None)] = COLOURS[colour]
+    return Image.fromarray(pixels)
+
+
+def write_csv(path, rows, header=("image", "question", "answer")):
+    with path.open("w", newline="", encoding="utf-8") as file:
+        csv.writer(file).writerows([header, *rows])
+    return path
+
+
+def write_questions(folder, name, photos, first_seed=0):
+    """Writes NAME.csv, with two questions about each of its pictures."""
+    (folder / name).mkdir(parents=True)
+    rows = []
+    for index in range(photos):
+        colour, side = list(COLOURS)[index % 3], SIDES[index // 3 % 2]
+        image = f"{name}/{name}{index}.png"
+        picture(colour, side, first_seed + index).save(folder / image)
+        rows += [(image, "What colour is the band?", colour), (image, "Where is the band?", side)]
+    return write_csv(folder / f"{name}.csv", rows)

@@ -1,0 +1,187 @@
+"""`pretrain-ae`: from a corpus, and perhaps weak pairs, to an autoencoder folder."""
+
+import dataclasses
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.answering.knowledge import Knowledge, TrainedOn, row_hashes
+from vqa_tf.errors import UserError
+from vqa_tf.examples.checking import good_examples
+from vqa_tf.examples.reading import read_questions
+from vqa_tf.features.photo_inputs import PhotoInputs
+from vqa_tf.hashing import bytes_digest, digest, file_digest
+from vqa_tf.manifest import read_manifest, write_manifest
+from vqa_tf.models.autoencoder import Autoencoder
+from vqa_tf.models.network import Blueprint
+from vqa_tf.models.weights import WEIGHTS, weights_of, write_arrays
+from vqa_tf.progress import say
+from vqa_tf.settings.data import DataSettings
+from vqa_tf.settings.model import EncoderSettings, ModelSettings
+from vqa_tf.settings.preparing import VocabSettings
+from vqa_tf.settings.pretraining import PretrainSettings
+from vqa_tf.tensorflow_setup import keras
+from vqa_tf.text.corpus import Corpus
+from vqa_tf.text.plurals import plural
+from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.text.word_lists import read_phrases, read_words
+from vqa_tf.training.autoencoder_task import autoencoder_task, word_prior
+from vqa_tf.training.expansion import expand
+from vqa_tf.training.fitting import fit
+from vqa_tf.training.initial_weights import set_initial_weights
+from vqa_tf.training.layering import settle
+from vqa_tf.training.runs import Run
+from vqa_tf.training.sentences import CorpusSurvey, Sentences, corpus_sentences, paired_sentences
+from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs
+
+_LEAST_USES_TO_ALIGN = 5  # a rarer word's embedding is still mostly its random start
+_SHOWN = 4
+
+
+@dataclass(frozen=True)
+class Pretrained:
+    folder: Path
+    perplexity: float
+    """On held-out sentences, by the exact softmax."""
+    reconstructions: list[list[str]]
+    """Held-out sentences, each with what the decoder made of it."""
+
+    @classmethod
+    def load(cls, folder: Path) -> "Pretrained":
+        training = read_manifest(folder, "autoencoder")["training"]
+        return cls(folder, training["best"]["perplexity"], training["reconstructions"])
+
+    def __str__(self) -> str:
+        examples = [f"  {sentence}\n  -> {repeated}" for sentence, repeated in self.reconstructions]
+        return "\n".join([f"held-out perplexity {self.perplexity:.2f}", *examples, str(self.folder)])
+
+
+def pretrain_ae(**given: Any) -> Pretrained:
+    """Train an autoencoder for `train(init=...)`. The arguments are those of `PretrainSettings`.
+
+    With `pairs` and no `init`, the text autoencoder that a multimodal one starts from is trained first.
+    """
+    conditions = ["multimodal"] if given.get("pairs") else []
+    settings, start = settle(PretrainSettings, "pretrain-ae", given, ["autoencoder"], conditions)
+    known = start.knowledge.vocabulary.words if start else []
+    words = [*known, *(read_words(settings.vocab) if settings.vocab else [])]
+    if settings.pairs:
+        return _with_photos(settings, start, Vocabulary(words), given)
+    if start and start.features:
+        raise UserError(f"{start.folder} is multimodal; give --pairs, or start from a text autoencoder.")
+    return _from_text(settings, start, words)
+
+
+def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: list[str]) -> Pretrained:
+    corpus = Corpus(settings.corpus)
+    novel_words = read_phrases(settings.novel_words) if settings.novel_words else []
+    if settings.vectors and not settings.vectors.is_file():
+        raise UserError(f"{settings.vectors} does not exist; correct --vectors.")
+    vectors = file_digest(settings.vectors) if start and settings.vectors else None
+    run = _run(settings, start, [corpus.fingerprint, words, vectors])
+    if not run.is_finished():
+        survey = CorpusSurvey(corpus)
+        commonest = survey.word_counts.most_common(VocabSettings.max_size)
+        vocabulary = Vocabulary(words or [word for word, _ in commonest])
+        _name_unmentioned(survey, novel_words, vocabulary)
+        with run.claimed() as folder:
+            autoencoder = _autoencoder(settings, vocabulary, PhotoInputs.of([]))
+            if not settings.uniform_init:
+                autoencoder.softmax.bias.assign(word_prior(survey, vocabulary))
+            set_initial_weights(autoencoder.model, settings, {}, start)
+            if start and len(vocabulary) > len(start.knowledge.vocabulary):
+                _expand(autoencoder, vocabulary, start.knowledge.vocabulary, survey, settings)
+            sentences = corpus_sentences(survey, vocabulary, settings)
+            _fit_and_save(autoencoder, sentences, settings, vocabulary, PhotoInputs.of([]), folder)
+    return Pretrained.load(run.folder)
+
+
+def _with_photos(
+    settings: PretrainSettings, start: StartingPoint | None, vocabulary: Vocabulary, given: Mapping[str, Any]
+) -> Pretrained:
+    assert settings.pairs
+    photo_inputs = chosen_photo_inputs(settings.features, ["vector"], start)
+    if not photo_inputs.sources:
+        raise UserError("--pairs needs photo features; give --features other than none.")
+    file = read_questions(settings.pairs, DataSettings(column=("question=sentence",)))
+    (pairs,) = good_examples([file], photo_inputs.sources)
+    if start is None:
+        out = settings.out and settings.out.with_name(f"{settings.out.name}-text")
+        return pretrain_ae(**{**given, "init": pretrain_ae(**{**given, "pairs": None, "out": out}).folder})
+    if len(vocabulary) > len(start.knowledge.vocabulary):
+        raise UserError(f"{settings.vocab} has words that {start.folder} lacks; expand it first, without --pairs.")
+    features = [source.fingerprint for source in photo_inputs.sources]
+    run = _run(settings, start, [bytes_digest(row_hashes(pairs).tobytes()), features])
+    if not run.is_finished():
+        with run.claimed() as folder:
+            autoencoder = _autoencoder(settings, vocabulary, photo_inputs)
+            sentences = paired_sentences(pairs, vocabulary, photo_inputs, settings)
+            set_initial_weights(autoencoder.model, settings, sentences.features, start)
+            _fit_and_save(autoencoder, sentences, settings, vocabulary, photo_inputs, folder)
+    return Pretrained.load(run.folder)
+
+
+def _run(settings: PretrainSettings, start: StartingPoint | None, data: list[Any]) -> Run:
+    job = digest([settings.without_paths() | {"features": None, "recipe": None}, data, start and start.fingerprint])
+    return Run(settings, f"autoencoder {settings.arch}", job)
+
+
+def _model_settings(settings: PretrainSettings, photo_inputs: PhotoInputs) -> dict[str, Any]:
+    """Those that the weights depend on, and that `train --init` therefore takes over."""
+    names = ["arch", "embedding_size", "lstm_size", "lstm_layers"]
+    values = {
+        name: getattr(settings, name) for name in names + ["features", "centre_features"] * bool(photo_inputs.sources)
+    }
+    if photo_inputs.sources and settings.arch == "1":  # the fused vector is added to the state
+        values |= {"fusion_size": 2 * settings.lstm_layers * settings.lstm_size, "skip_connection": True}
+    return values
+
+
+def _autoencoder(settings: PretrainSettings, vocabulary: Vocabulary, photo_inputs: PhotoInputs) -> Autoencoder:
+    keras.utils.set_random_seed(settings.seed)
+    values = dataclasses.asdict(EncoderSettings.within(settings)) | _model_settings(settings, photo_inputs)
+    return Autoencoder(Blueprint(ModelSettings.of(values), vocabulary, [], photo_inputs.shapes))
+
+
+def _name_unmentioned(survey: CorpusSurvey, novel_words: list[str], vocabulary: Vocabulary) -> None:
+    counts = survey.word_counts
+    if novel_words:
+        absent = [
+            word for word in novel_words if not any(all(map(counts.get, form.split())) for form in (word, plural(word)))
+        ]
+        say(f"the corpus never mentions {len(absent)} of {len(novel_words)} novel words: {', '.join(absent) or 'none'}")
+    elif absent := [word for word in reversed(vocabulary.words) if word not in counts and word[0] != "<"]:
+        say(f"the corpus never mentions {len(absent):,} words of the vocabulary, such as {', '.join(absent[:20])}")
+
+
+def _expand(
+    autoencoder: Autoencoder, vocabulary: Vocabulary, old: Vocabulary, survey: CorpusSurvey, settings: PretrainSettings
+) -> None:
+    from vqa_tf.text.word_vectors import word_vectors  # gensim is slow to import
+
+    vectors = word_vectors(settings.vectors, survey.corpus, vocabulary.words, settings.seed)
+    trained = {word for word in old.words if survey.word_counts[word] >= _LEAST_USES_TO_ALIGN} or set(old.words)
+    new = set(vocabulary.words[len(old) :])
+    for table in (autoencoder.embedding.embeddings, autoencoder.softmax.kernel):
+        table.assign(expand(table.numpy(), vocabulary.words, trained, new, vectors))
+    say(f"placed {len(new & vectors.keys()):,} of {len(new):,} new words by their word vectors")
+
+
+def _fit_and_save(
+    autoencoder: Autoencoder,
+    sentences: Sentences,
+    settings: PretrainSettings,
+    vocabulary: Vocabulary,
+    photo_inputs: PhotoInputs,
+    folder: Path,
+) -> None:
+    best = fit(autoencoder_task(autoencoder, sentences, settings), settings, folder)
+    batch = sentences.held_out[0]
+    pairs = list(zip(batch["tokens"].tolist(), autoencoder.reconstruct(batch), strict=True))[:_SHOWN]
+    shown = [[" ".join(vocabulary.words[word] for word in ids if word) for ids in pair] for pair in pairs]
+    Knowledge(vocabulary, [], TrainedOn()).save(folder)
+    write_arrays(folder / WEIGHTS, weights_of(autoencoder.model))
+    training = settings.without_paths() | {"best": best, "reconstructions": shown}
+    content = {"settings": _model_settings(settings, photo_inputs), "features": photo_inputs.reference(folder)}
+    write_manifest(folder, "autoencoder", content | {"training": training})

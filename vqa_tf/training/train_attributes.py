@@ -1,0 +1,115 @@
+"""`train-attributes`: from labelled photos to an attribute folder, which `--features` can name."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqa_tf.errors import UserError
+from vqa_tf.examples.checking import distinct_images, photo_problems
+from vqa_tf.examples.labels import Labelled, read_labels
+from vqa_tf.examples.reading import read_questions
+from vqa_tf.features.catalogue import feature_sources
+from vqa_tf.features.photo_inputs import PhotoInputs
+from vqa_tf.features.shelf import Rows
+from vqa_tf.hashing import bytes_digest, digest, photo_key
+from vqa_tf.manifest import write_manifest
+from vqa_tf.models.attribute_head import build_attribute_head, load_vgg_layers
+from vqa_tf.models.graph_function import as_inputs, graph_function
+from vqa_tf.models.weights import WEIGHTS, weights_of, write_arrays
+from vqa_tf.progress import say
+from vqa_tf.settings.data import DataSettings
+from vqa_tf.settings.pretraining import AttributeSettings
+from vqa_tf.settings.toml_files import recipe_values
+from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.text.english import English
+from vqa_tf.text.word_lists import read_phrases
+from vqa_tf.training.attribute_labels import attribute_table
+from vqa_tf.training.batch_order import ShuffledBatches
+from vqa_tf.training.fitting import Task, epochs_for, fit
+from vqa_tf.training.initial_weights import set_initial_weights
+from vqa_tf.training.runs import Run
+from vqa_tf.training.validation_split import validation_size
+
+_USUAL_EPOCHS, _USUAL_BATCH = 6, 32
+
+
+def train_attributes(
+    captions: str | Path | Sequence[str | Path], *, english: English | None = None, **given: Any
+) -> Path:
+    """Train the noisy-OR attribute predictor and return its folder. Other arguments are `AttributeSettings`."""
+    given = {name: value for name, value in given.items() if value is not None}
+    settings = AttributeSettings.of(recipe_values(given.get("recipe"), "train-attributes") | given)
+    inputs = PhotoInputs.of(feature_sources(settings.features), ["grid"])
+    if len(inputs.sources) != 1 or (settings.vgg_head and not inputs.sources[0].name.startswith("vgg16")):
+        raise UserError("Attributes are learnt on one backbone, and with --vgg-head on vgg16; correct --features.")
+    rows = _labelled_photos([captions] if isinstance(captions, str | Path) else captions, settings)
+    novel_words = read_phrases(settings.novel_words) if settings.novel_words else []
+    images, attributes, has = attribute_table(rows, settings.attributes, novel_words, english)
+    if len(images) < 2 or not attributes:
+        raise UserError("Fewer than two labelled photos are left to learn attributes from; add more.")
+    if problems := photo_problems(inputs.sources[0].unstored(images, ["vector"])):
+        raise UserError("\n".join(problems.values()))
+
+    data = bytes_digest(b"".join(map(photo_key, images)) + np.packbits(has).tobytes())
+    run = Run(settings, "attributes", digest([settings.without_paths(), attributes, data]))
+    if run.is_finished():
+        return run.folder
+    with run.claimed() as folder:
+        keras.utils.set_random_seed(settings.seed)
+        shape = {"hidden_size": settings.hidden_size, "vgg_head": settings.vgg_head}
+        head = build_attribute_head(inputs.shapes["grid_0"], len(attributes), settings.hidden_size, settings.vgg_head)
+        features = inputs.stored(images)
+        set_initial_weights(head, settings, features, None)
+        if settings.vgg_head:
+            load_vgg_layers(head)
+        best = fit(_task(head, features["grid_0"], has, settings), settings, folder)
+        write_arrays(folder / WEIGHTS, weights_of(head))
+        content = {"settings": shape, "features": inputs.reference(folder), "attributes": attributes}
+        write_manifest(folder, "attributes", content | {"training": settings.without_paths() | {"best": best}})
+    say(f"{len(attributes):,} attributes; the likeliest is right for {best['top_precision']:.1f}% of held-out photos")
+    return folder
+
+
+def _labelled_photos(paths: Sequence[str | Path], settings: AttributeSettings) -> list[Labelled]:
+    rows = [row for path in paths for row in read_labels(Path(path), settings)]
+    files = [read_questions(path, DataSettings(images=settings.images)) for path in settings.exclude]
+    if images := distinct_images(example for file in files for example in file.examples):
+        # By name as well as content: the same photo may have been saved again at another size.
+        excluded = {*map(photo_key, images), *(image.name for image in images)}
+        kept = [row for row in rows if excluded.isdisjoint((row.image.name, photo_key(row.image)))]
+        say(f"excluding {len({row.image for row in rows}) - len({row.image for row in kept}):,} photos")
+        return kept
+    return rows
+
+
+def _task(head: keras.Model, grids: Rows, has: np.ndarray, settings: AttributeSettings) -> Task:
+    order = np.random.default_rng(settings.seed).permutation(len(has))
+    held_out, training = np.split(order, [max(1, int(validation_size(len(has))))])
+
+    def batch_of(rows: np.ndarray) -> dict[str, np.ndarray]:
+        return {"grid_0": grids[rows], "has": has[rows]}
+
+    def losses(batch: dict[str, tf.Tensor], training: bool) -> tuple[tf.Tensor, tf.Tensor]:
+        """Each photo's binary cross-entropy, and whether its likeliest attribute is right."""
+        log_absent = head(as_inputs(head, batch), training=training)
+        log_present = tf.math.log(1e-9 - tf.math.expm1(log_absent))
+        is_right = tf.gather(batch["has"], tf.argmin(log_absent, axis=1), batch_dims=1)
+        return -tf.reduce_sum(tf.where(batch["has"], log_present, log_absent), axis=1), is_right
+
+    measure = graph_function(lambda batch: losses(batch, training=False))
+
+    def validate() -> dict[str, float]:
+        results = [measure(batch_of(held_out[start : start + 16])) for start in range(0, len(held_out), 16)]
+        loss, is_right = (np.concatenate(parts) for parts in zip(*results, strict=True))
+        return {"val_loss": float(loss.mean()), "top_precision": 100 * float(is_right.mean())}
+
+    size = settings.batch_size or _USUAL_BATCH
+    batches = ShuffledBatches(training, size, settings.seed, lambda positions: batch_of(training[positions]))
+    epochs = epochs_for(batches.steps_per_epoch, _USUAL_EPOCHS)
+
+    def loss(batch: dict[str, tf.Tensor]) -> tf.Tensor:
+        return tf.reduce_mean(losses(batch, training=True)[0])
+
+    return Task(head, loss, batches, batches.steps_per_epoch, epochs, validate, lower_is_better=True)
