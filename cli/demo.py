@@ -1,4 +1,4 @@
-"""`demo`: the whole path from a CSV file to answers, on pictures of shapes."""
+"""`demo`: the whole path from a CSV file to answers and verified exports, on pictures of shapes."""
 
 from pathlib import Path
 
@@ -36,4 +36,6 @@ def run_demo(folder: Path) -> None:
     print(summary_text(vqa_tf.evaluate(folder / "test.csv", model), question_types=0))
     picture = folder / "test" / "0.png"
     print(f"\n{picture}", *vqa_tf.ask(picture, _QUESTIONS, model, top=2), sep="\n")
+    for kind in ("savedmodel", "tflite"):
+        print(f"\n{vqa_tf.export(trained, format=kind, out=folder / kind, data=folder / 'test.csv')}")
     say(f'\nNext: cd {folder} && vqa-tf ask test/1.png "What color is the shape?"')

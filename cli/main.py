@@ -5,7 +5,7 @@ from typing import Any
 
 import typer
 
-from vqa_tf.cli import data_commands, model_commands, novel_commands
+from vqa_tf.cli import data_commands, export_commands, model_commands, novel_commands, serve_command
 from vqa_tf.cli.settings_file import option_defaults
 from vqa_tf.errors import UserError
 
@@ -13,6 +13,8 @@ app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_
 app.add_typer(model_commands.app)
 app.add_typer(data_commands.app)
 app.add_typer(novel_commands.app)
+app.add_typer(export_commands.app)
+app.add_typer(serve_command.app)
 
 
 @app.callback()

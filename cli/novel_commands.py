@@ -6,14 +6,13 @@ from typing import Annotated, Any
 import typer
 
 import vqa_tf
-from vqa_tf.cli.options import Data, options_from
+from vqa_tf.cli.options import Data, OutFolder, options_from
 from vqa_tf.settings.experiment import ExperimentSettings
 from vqa_tf.settings.preparing import PairSettings, SplitSettings, VocabSettings
 from vqa_tf.settings.pretraining import AttributeSettings, PretrainSettings
 
 app = typer.Typer()
 
-OutFolder = Annotated[Path, typer.Option("--out", help="Folder to write.")]
 OutFile = Annotated[Path, typer.Option("--out", help="File to write.")]
 
 

@@ -14,6 +14,7 @@ Data = Annotated[Path, typer.Argument(metavar="DATA", help="A file of photos and
 ModelOption = Annotated[
     Path | None, typer.Option("--model", help="Model folder or export. By default, the newest run in ./runs.")
 ]
+OutFolder = Annotated[Path, typer.Option("--out", help="Folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 

@@ -51,7 +51,7 @@ def make_pairs(classes: str | Path, out: str | Path, *, english: English | None 
 def _photos_by_name(classes: Path, english: English | None) -> dict[str, list[Path]]:
     if not classes.is_dir():
         raise UserError(f"{classes} is not a folder; --classes takes a folder with one for each class.")
-    photos = defaultdict(list)
+    photos: dict[str, list[Path]] = defaultdict(list)
     for folder in sorted(classes.iterdir()):
         files = [file for file in sorted(folder.rglob("[!.]*")) if file.suffix.lower() in _PHOTO_SUFFIXES]
         if files:

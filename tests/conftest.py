@@ -1,8 +1,11 @@
+import contextlib
 import functools
 import os
 
+import numpy as np
 import pytest
 from hypothesis import settings
+from PIL import Image
 
 import vqa_tf
 from tests import toy
@@ -40,3 +43,43 @@ def trained(data, tmp_path_factory, private_cache):
         return vqa_tf.train(data / "train.csv", **toy.SETTINGS | settings, runs=tmp_path_factory.mktemp("runs"))
 
     return train
+
+
+@pytest.fixture(scope="session")
+def outside_features(data, tmp_path_factory):
+    """Names for `--features`: a TF Hub module, and a file of its vectors for the toy pictures."""
+    from vqa_tf.tensorflow_setup import tf
+
+    folder, module = tmp_path_factory.mktemp("features"), tf.Module()
+    module.shift = tf.Variable(0.5)
+    module.__call__ = tf.function(
+        lambda images: tf.reshape(tf.nn.avg_pool2d(images, 8, 8, "VALID") - module.shift, (-1, 12)),
+        input_signature=[tf.TensorSpec((None, 16, 16, 3))],
+    )
+    tf.saved_model.save(module, str(folder / "hub"))
+    images = sorted(data.glob("*/*.png"))
+    vectors = module.__call__(np.stack([np.float32(Image.open(image).resize((16, 16))) / 255 for image in images]))
+    np.savez(folder / "vectors.npz", names=[image.name for image in images], features=vectors)
+    return {"hub": str(folder / "hub"), "precomputed": str(folder / "vectors.npz")}
+
+
+@pytest.fixture
+def interrupt_at(monkeypatch):
+    """A block in which training saves after every step, and meets Ctrl-C at the given one."""
+    from vqa_tf.training import fitting
+
+    learning_rate = fitting.learning_rate
+
+    @contextlib.contextmanager
+    def interrupted(last):
+        def rate_or_interrupt(settings, step, steps):
+            if step == last:
+                raise KeyboardInterrupt
+            return learning_rate(settings, step, steps)
+
+        with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+            patch.setattr(fitting, "_LONGEST_UNSAVED_SECONDS", 0)
+            patch.setattr(fitting, "learning_rate", rate_or_interrupt)
+            yield
+
+    return interrupted

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -61,11 +61,16 @@ def atomic(path: Path) -> Iterator[Path]:
         shutil.rmtree(scratch, ignore_errors=True)
 
 
+def require_vacant(path: Path, ours: Collection[str] = ()) -> None:
+    """`path` must be absent, or a folder that holds nothing but files named in `ours`."""
+    if path.is_file() or (path.is_dir() and any(file.name not in ours for file in path.iterdir())):
+        raise UserError(f"{path} already holds other work; remove it or choose another --out.")
+
+
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
     """Like `atomic`, for a folder that must not replace anything."""
-    if path.exists() and not (path.is_dir() and not any(path.iterdir())):
-        raise UserError(f"{path} already holds other work; remove it or choose another --out.")
+    require_vacant(path)
     with atomic(path) as scratch:
         scratch.mkdir()
         yield scratch

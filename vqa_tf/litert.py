@@ -1,29 +1,14 @@
-"""Running TFLite files, and keeping conversions so that each is made once."""
+"""Running a TFLite file."""
 
-import zlib
-from collections.abc import Callable
+import os
 from pathlib import Path
 from typing import Any
 
 from ai_edge_litert.interpreter import Interpreter
 
-from vqa_tf.files import atomic, cache_folder
 from vqa_tf.native_logs import silenced
-from vqa_tf.progress import say
 
-
-def cached_tflite(fingerprint: str, description: str, convert: Callable[[], bytes]) -> Path:
-    """The file that `convert` makes. Its checksum is in its name, so a damaged one is made again."""
-    folder = cache_folder() / "converted"
-    for file in folder.glob(f"{fingerprint}-*.tflite"):
-        if file.stem.endswith(f"{zlib.crc32(file.read_bytes()):08x}"):
-            return file
-    say(f"preparing {description} for this machine (once only)")
-    model = convert()
-    file = folder / f"{fingerprint}-{zlib.crc32(model):08x}.tflite"
-    with atomic(file) as scratch:
-        scratch.write_bytes(model)
-    return file
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def signature_runner(file: Path, threads: int) -> Any:

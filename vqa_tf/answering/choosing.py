@@ -31,7 +31,7 @@ class Chooser:
             if not lacking:  # only then must the right answer be one of these
                 scores = scores / max(scores.sum(), 1e-300)
         order = [scores.argmax()] if top == 1 and len(scores) else np.argsort(-scores, kind="stable")[:top]
-        return [(names[index], float(scores[index])) for index in order]
+        return [(names[int(index)], float(scores[index])) for index in order]
 
     def name_unscored(self) -> None:
         if lacking := list(self._unscored):

@@ -10,7 +10,12 @@ from vqa_tf.progress import say
 from vqa_tf.training.runs import newest_model
 
 # Imported only when needed: most of these bring in TensorFlow.
-_CLASSES = {"model": ("vqa_tf.models.model", "SingleModel"), "fusion": ("vqa_tf.models.fusion", "FusedModel")}
+_CLASSES = {
+    "model": ("vqa_tf.models.model", "SingleModel"),
+    "fusion": ("vqa_tf.models.fusion", "FusedModel"),
+    "savedmodel": ("vqa_tf.answering.saved_model_export", "SavedModelExport"),
+    "tflite": ("vqa_tf.answering.tflite_export", "TFLiteExport"),
+}
 
 ModelLike = Answerer | str | Path | None
 

@@ -2,7 +2,7 @@
 
 import dataclasses
 import importlib
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from vqa_tf.backbones import published
@@ -24,6 +24,8 @@ class Backbone:
     """`int8` or `float32` in LiteRT, or `tensorflow`: the fastest that keeps cosine 0.999 to float."""
     build: Callable[[], Any]
     """Makes the float Keras model."""
+    encode_texts: Callable[[Sequence[str]], Any] | None = None
+    """Its text tower, if it has one that shares the photos' space."""
 
 
 _BUILT_IN = {  # weights, preparation, vector size, grid side and channels, runtime
@@ -31,9 +33,16 @@ _BUILT_IN = {  # weights, preparation, vector size, grid side and channels, runt
     "inception": (published.INCEPTION.revision, Preparation(299, centre_square=True), 2048, 8, 2048, "int8"),
     "mobilenet": (published.MOBILENET.revision, Preparation(224), 1280, 7, 960, "float32"),
     "siglip": (published.SIGLIP.revision, Preparation(224), 768, 7, 768, "int8"),
-    "thumbnail": ("none", Preparation(32), 192, 4, 12, "float32"),
+    "thumbnail": ("none", Preparation(32), 192, 4, 192, "float32"),
 }
 NAMES = tuple(_BUILT_IN)
+
+
+def _siglip_texts(texts: Sequence[str]) -> Any:
+    return importlib.import_module("vqa_tf.backbones.siglip_text").encode_texts(texts)
+
+
+TEXT_TOWERS = {"siglip": _siglip_texts}
 
 
 def built_in_backbone(name: str) -> Backbone | None:
@@ -54,4 +63,4 @@ def built_in_backbone(name: str) -> Backbone | None:
         return importlib.import_module(f"vqa_tf.backbones.{family}").build(preparation.size)
 
     shapes = {"vector": (vector_size,), "grid": (side, side, channels)}
-    return Backbone(name.lower(), weights, preparation, shapes, runtime, build)
+    return Backbone(name.lower(), weights, preparation, shapes, runtime, build, TEXT_TOWERS.get(family))

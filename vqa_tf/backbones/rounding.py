@@ -25,8 +25,10 @@ def round_for_int8(backbone: keras.Model) -> None:
         and np.prod(layer.kernel.shape) >= _SMALLEST_KERNEL
         and np.prod(layer.kernel.shape[:-1]) <= _MOST_INPUTS
     ]
+    if not layers:
+        return
     size = backbone.input.shape[1]
-    pixels = np.stack([generated_picture(seed, size) for seed in range(_PICTURES)])
+    pixels = np.stack([np.asarray(generated_picture(seed, size)) for seed in range(_PICTURES)])
     _even_out_channels(backbone, pixels)
     inputs = keras.Model(backbone.input, [layer.input for layer in layers])(pixels)
     for layer, x in zip(layers, inputs, strict=True):

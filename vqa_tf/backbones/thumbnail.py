@@ -1,12 +1,15 @@
-"""A photo's own colours at 8 x 8 pixels: a baseline that needs no download."""
+"""A photo's own colours: a baseline that needs no download. The vector and each cell are 8 x 8 pixels."""
 
 from vqa_tf.backbones import porting
 from vqa_tf.tensorflow_setup import keras
 
+_SIDE = 8
+
 
 def build(size: int) -> keras.Model:
     pixels, x = porting.scaled_pixels(size)
-    x = keras.layers.AveragePooling2D(size // 8)(x)
-    corners = [x[:, row::2, column::2] for row in (0, 1) for column in (0, 1)]
-    grid = keras.layers.concatenate(corners)  # (photos, 4, 4, 12)
-    return keras.Model(pixels, {"vector": keras.layers.Flatten()(x), "grid": grid}, name="thumbnail")
+    cells = size // _SIDE
+    vector = keras.layers.Flatten()(keras.layers.AveragePooling2D(cells)(x))
+    strips = keras.ops.reshape(x, (-1, _SIDE, cells, _SIDE * 3))  # (photos * cell rows, y, cell column, x and colour)
+    grid = keras.ops.reshape(keras.ops.transpose(strips, (0, 2, 1, 3)), (-1, cells, cells, _SIDE * _SIDE * 3))
+    return keras.Model(pixels, {"vector": vector, "grid": grid}, name="thumbnail")

@@ -65,7 +65,7 @@ def good_examples(
     problems = []
     for file in files:
         images = distinct_images(file.examples)
-        bad_photos = photo_problems(images) if decode_all else _feature_problems(images, sources)
+        bad_photos = _feature_problems(images, sources) | photo_problems(images if decode_all else [])
         problems += file.problems + _by_row(file.examples, bad_photos)
     if len(problems) > _MOST_SHOWN:
         problems[_MOST_SHOWN:] = [f"{len(problems) - _MOST_SHOWN:,} more; `vqa-tf check` lists them all."]

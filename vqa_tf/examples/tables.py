@@ -102,7 +102,10 @@ def _workbook_rows(path: Path, columns: Columns, sheet: str | None) -> list[Any]
     try:
         workbook = python_calamine.CalamineWorkbook.from_path(path)
         names = [name for name in workbook.sheet_names if sheet is None or name.lower() == sheet.lower()]
-        sheets = {name: workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in names
+        }
     except (python_calamine.CalamineError, OSError) as error:
         raise UserError(f"Cannot read {path} as a workbook: {error}.") from None
     if not sheets:
@@ -127,7 +130,7 @@ def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
     text.seek(0)
     # Tab-separated files are often written with no quoting, so a quote may be just a character.
     quoted = separator != "\t" or not re.search(r'(?m)(^|\t)"([^"\t]|"")*"[^"\t\r\n]', text.getvalue())
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     count = 0
     try:
         for row in csv.reader(text, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True):

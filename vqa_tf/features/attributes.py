@@ -40,8 +40,8 @@ class AttributeFeatures(FeatureSource):
         grids = self._base.stored(images, ["grid"])["grid"]
         return (self._predict({"grid_0": grids[start : start + 64]}) for start in range(0, len(images), 64))
 
-    def image_model(self) -> Any:
-        base = self._base.image_model()
+    def image_model(self, for_int8: bool = False) -> Any:
+        base = self._base.image_model(for_int8)
         return keras.Model(base.input, {"vector": chances(self._head({"grid_0": base.output["grid"]}))})
 
     def stored_name(self, folder: Path) -> str:

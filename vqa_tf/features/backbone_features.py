@@ -1,8 +1,8 @@
 """Running a backbone over photos, on its fastest faithful runtime."""
 
 import functools
-import os
 import queue
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 
 from vqa_tf.backbones.catalogue import Backbone
+from vqa_tf.conversion_cache import cached_tflite
 from vqa_tf.features.source import PART_TYPES, Features, FeatureSource
 from vqa_tf.hashing import digest
 from vqa_tf.images.photos import Photo, open_photo
 from vqa_tf.images.preparation import Preparation
-from vqa_tf.litert import cached_tflite, signature_runner
+from vqa_tf.litert import CORES, signature_runner
 
-_CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 _MOST_RUNNERS = 8  # each packs its own copy of the weights
 
 
@@ -27,56 +27,54 @@ class BackboneFeatures(FeatureSource):
         self.backbone = backbone
         self.name, self.shapes, self.preparation = backbone.name, backbone.shapes, backbone.preparation
         self.fingerprint = digest([backbone.weights, backbone.preparation, backbone.runtime])
+        self._image_models: dict[bool, Any] = {}
+        self._idle_runners: dict[int, queue.SimpleQueue] = defaultdict(queue.SimpleQueue)  # by their threads
 
-    def image_model(self) -> Any:
-        return self.backbone.build()
+    def image_model(self, for_int8: bool = False) -> Any:
+        from vqa_tf.backbones.rounding import round_for_int8
+
+        rounded = for_int8 or self.backbone.runtime == "int8"
+        if rounded not in self._image_models:
+            self._image_models[rounded] = self.backbone.build()
+            if rounded:
+                round_for_int8(self._image_models[rounded])
+        return self._image_models[rounded]
 
     def encode(self, photos: Sequence[Photo]) -> Features:
         # One photo a core beats all cores on one photo, and keeps decoding off the critical path.
-        workers = min(len(photos), _CORES, _MOST_RUNNERS)
-        runners = self._runners(workers, _CORES // workers)
+        workers = min(len(photos), CORES, _MOST_RUNNERS)
+        threads = CORES if workers == 1 else max(1, CORES // _MOST_RUNNERS)
+        idle = self._idle_runners[threads]
 
         def encode_one(photo: Photo) -> Features:
             pixels = self.preparation(open_photo(photo))[None]
-            run = runners.get()
+            run = idle.get()
             try:
                 return run(pixels=pixels)
             finally:
-                runners.put(run)
+                idle.put(run)
 
+        while idle.qsize() < workers:
+            idle.put(self._runner_maker(threads))
         with ThreadPoolExecutor(workers) as pool:
             results = list(pool.map(encode_one, photos))
-        return {
-            part: np.concatenate([result[part] for result in results]).astype(PART_TYPES[part]) for part in self.shapes
-        }
+        return {part: np.concatenate([row[part] for row in results]).astype(PART_TYPES[part]) for part in self.shapes}
 
     @functools.cached_property
-    def _runners(self) -> Callable[[int, int], queue.SimpleQueue]:
-        """Runners by their number and threads each, made on first use."""
-        if self.backbone.runtime == "tensorflow":
-            from vqa_tf.tensorflow_setup import tf
+    def _runner_maker(self) -> Callable[[int], Any]:
+        """From a number of threads to a callable that serves one photo at a time."""
+        if self.backbone.runtime != "tensorflow":
+            return functools.partial(signature_runner, cached_tflite(self.fingerprint, self.name, self._convert))
+        from vqa_tf.tensorflow_setup import tf
 
-            model = self.image_model()
-            graph = tf.function(lambda pixels: model(pixels), autograph=False)
-        else:
-            file = cached_tflite(self.fingerprint, self.name, self._convert)
-
-        @functools.lru_cache(maxsize=2)
-        def runners(count: int, threads: int) -> queue.SimpleQueue:
-            idle: queue.SimpleQueue = queue.SimpleQueue()
-            for _ in range(count):
-                idle.put(graph if self.backbone.runtime == "tensorflow" else signature_runner(file, threads))
-            return idle
-
-        return runners
+        model = self.image_model()
+        graph = tf.function(lambda pixels: model(pixels), autograph=False)
+        return lambda threads: graph
 
     def _convert(self) -> bytes:
-        from vqa_tf.backbones.rounding import round_for_int8
         from vqa_tf.tensorflow_setup import tf
         from vqa_tf.tflite_conversion import to_tflite
 
         model = self.image_model()
-        if self.backbone.runtime == "int8":
-            round_for_int8(model)
         inputs = {"pixels": tf.TensorSpec((1, *model.input.shape[1:]), tf.uint8)}
         return to_tflite(lambda pixels: model(pixels), inputs, self.backbone.runtime, "photo")

@@ -78,7 +78,7 @@ class PrecomputedFeatures(FeatureSource):
                 raise UserError(f"In {self.name}, the vector of {photo!s} has another size, or is not finite.")
         return {"vector": np.array(vectors, np.float32)}
 
-    def image_model(self) -> Any:
+    def image_model(self, for_int8: bool = False) -> Any:
         raise UserError(f"{self.name} holds precomputed vectors; there is no network that makes them.")
 
 

@@ -22,6 +22,10 @@ PART_TYPES = {"vector": "<f4", "grid": "<f2"}
 Features = dict[str, np.ndarray]  # by part; the first axis is the photo
 
 
+def store_folder(fingerprint: str) -> Path:
+    return cache_folder() / f"features-v{STORE_FORMAT}" / fingerprint
+
+
 class FeatureSource(ABC):
     name: str
     """What `--features` calls it."""
@@ -36,8 +40,8 @@ class FeatureSource(ABC):
         """Features of a few photos, without touching the store."""
 
     @abstractmethod
-    def image_model(self) -> Any:
-        """The float Keras model from prepared pixels to features."""
+    def image_model(self, for_int8: bool = False) -> Any:
+        """The Keras model from prepared pixels to features, with the weights that the store's runtime has."""
 
     def stored_name(self, folder: Path) -> str:
         """The name by which the model in `folder` will find this source again."""
@@ -57,7 +61,7 @@ class FeatureSource(ABC):
 
     @functools.cached_property
     def folder(self) -> Path:
-        return cache_folder() / f"features-v{STORE_FORMAT}" / self.fingerprint
+        return store_folder(self.fingerprint)
 
     @functools.cached_property
     def _shelves(self) -> dict[str, Shelf]:

@@ -1,7 +1,6 @@
 """Decoding a photo to the upright RGB pixels that a person sees."""
 
 import io
-import warnings
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +11,7 @@ from vqa_tf.errors import UserError
 Photo = Path | bytes
 
 MAX_PIXELS = 250_000_000  # above the 200 megapixels of the largest phone cameras
-Image.MAX_IMAGE_PIXELS = MAX_PIXELS
-warnings.simplefilter("error", Image.DecompressionBombWarning)
+Image.MAX_IMAGE_PIXELS = None  # ours is checked instead, and refuses where Pillow's only warns
 
 # Pillow reads more, but some of its readers start other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM")
@@ -37,6 +35,8 @@ def open_photo(photo: Photo, *, draft: bool = False) -> Image.Image:
     try:
         Image.init()
         image = Image.open(stream, formats=[kind for kind in _FORMATS if kind in Image.OPEN])
+        if image.width * image.height > MAX_PIXELS:
+            raise UserError(f"{name} has more than {MAX_PIXELS:,} pixels; make it smaller.")
         if draft:
             image.draft(None, (1, 1))
         image.load()
@@ -44,8 +44,6 @@ def open_photo(photo: Photo, *, draft: bool = False) -> Image.Image:
         return _visible_rgb(image)
     except UnidentifiedImageError:
         raise UserError(f"{name} is not a picture that can be read; save it as JPEG or PNG.") from None
-    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
-        raise UserError(f"{name} has more than {MAX_PIXELS:,} pixels; make it smaller.") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError):
         raise UserError(f"{name} is cut off or damaged; replace it with a whole copy.") from None
 

@@ -8,7 +8,8 @@ from vqa_tf.settings.model import ModelSettings
 from vqa_tf.tensorflow_setup import keras
 
 # A photo factor that starts near a constant lets the question be learnt first. On small data, a plain
-# product of two random branches scores below a model that never sees the photo.
+# product of two random branches scores below a model that never sees the photo. The skip connection
+# has the same effect.
 _PHOTO_BIAS = 0.7
 
 

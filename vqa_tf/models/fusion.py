@@ -5,6 +5,7 @@ import math
 import operator
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -36,7 +37,8 @@ class FusedModel(Model):
         max_words = max(member.max_words for member in members)
 
         inputs = Inputs.of(max_words, photo_inputs.shapes)
-        logits, codes = [], []
+        logits: list[Any] = []
+        codes: list[Any] = []
         for member, feed, ids in zip(members, feeds, answer_ids, strict=True):
             own_ids = np.array(
                 [member.knowledge.vocabulary.ids.get(word, UNKNOWN) for word in vocabulary.words], np.int32

@@ -62,7 +62,7 @@ class Network:
         for name, code in codes.items():
             code.name = name  # Keras wants an input named as its key
         self.whole = keras.Model(inputs.with_photos(inputs.photos), outputs.logits)
-        self.photo_half = keras.Model(inputs.photos, codes) if codes else None
+        self.photo_half: Any = keras.Model(inputs.photos, codes) if codes else None
         self.question_half = keras.Model(inputs.with_photos(codes), outputs.logits)
 
 

@@ -109,7 +109,7 @@ class PrefixLSTM(keras.layers.Layer):
         inputs = tf.nn.bias_add(x @ weights.kernel.value, weights.bias.value)
 
         def advance(step: tf.Tensor, outputs: tf.Tensor, cell: tf.Tensor, hidden: tf.Tensor) -> tuple:
-            preactivation = tf.gather(inputs, step[None]) + hidden @ weights.recurrent_kernel.value
+            preactivation = tf.gather(inputs, [step]) + hidden @ weights.recurrent_kernel.value
             hidden, cell, _ = lstm_step(preactivation, cell)
             return step + 1, outputs + tf.one_hot(step, steps)[:, None] * hidden, cell, hidden
 

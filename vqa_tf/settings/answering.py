@@ -9,8 +9,12 @@ from vqa_tf.settings.preparing import NovelSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class AnswerSettings(Settings):
+class PrecomputedSettings(Settings):
     precomputed: Path | None = setting(None, "Photo vectors, if not in the file that the model was trained on.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnswerSettings(PrecomputedSettings):
     min_score: float = setting(0.0, 'Answer "not sure" below this score.', below=1.0000001)
 
 

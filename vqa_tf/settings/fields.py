@@ -2,7 +2,6 @@
 
 import dataclasses
 import difflib
-import functools
 import math
 import types
 import typing
@@ -33,7 +32,6 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
     return f"; did you mean {close[0]!r}?" if close else "."
 
 
-@functools.cache
 def value_type(annotation: Any) -> tuple[type, bool]:
     """The plain type behind `X`, `X | None` or `tuple[X, ...]`, and whether there may be several."""
     if isinstance(annotation, types.UnionType) or typing.get_origin(annotation) is tuple:

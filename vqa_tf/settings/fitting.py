@@ -18,7 +18,7 @@ class FitSettings(SeedSettings):
     steps: int | None = setting(None, "Batches to train on, if --epochs is not given.", least=1)
     batch_size: int | None = setting(None, "Rows in a batch. By default, fewer for small data.", least=1)
     optimizer: str = setting("adamw", "Optimiser.", choices=("adamw", "adam", "rmsprop", "sgd"))
-    learning_rate: float = setting(3e-3, "Peak or first learning rate.", least=1e-12)
+    learning_rate: float = setting(6e-3, "Peak or first learning rate.", least=1e-12)
     schedule: str = setting(
         "one-cycle", "Course of the learning rate.", choices=("one-cycle", "exponential", "staircase", "constant")
     )

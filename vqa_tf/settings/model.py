@@ -24,4 +24,4 @@ class EncoderSettings(PhotoSettings):
 @dataclass(frozen=True, kw_only=True)
 class ModelSettings(EncoderSettings):
     fusion_size: int = setting(512, "Width at which question and photo meet.", least=1, below=16385)
-    skip_connection: bool = setting(False, "Architecture 1: fuse as u + uv, not uv.")
+    skip_connection: bool = setting(True, "Architecture 1: fuse as u + uv, not uv.")

@@ -20,12 +20,12 @@ class PretrainSettings(FitSettings, EncoderSettings, NovelSettings, VectorSettin
     sampled_words: int = setting(512, "Words beside a batch's own that stand in for the softmax; 0 for all.")
     max_words: int = another_default(EncoderSettings, "max_words", 16)
     dropout: float = another_default(EncoderSettings, "dropout", 0.1)
-    learning_rate: float = another_default(FitSettings, "learning_rate", 6e-3)
 
 
 @dataclass(frozen=True, kw_only=True)
 class AttributeSettings(FitSettings, NovelSettings, PhotoSettings, DataSettings):
     exclude: tuple[Path, ...] = setting((), "Questions whose photos must not be trained on.")
     attributes: int = setting(1000, "How many of the commonest words to predict.", least=1)
+    learning_rate: float = another_default(FitSettings, "learning_rate", 3e-3)
     hidden_size: int = setting(512, "Width of the hidden layer.", least=1)
     vgg_head: bool = setting(False, "Use VGG's own fc6 and fc7 as the hidden layers, as the paper does.")

@@ -1,6 +1,7 @@
 """A corpus of any size as a stream of tokenised sentences."""
 
 import itertools
+import random
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -66,10 +67,13 @@ class Corpus:
         """Chunks of sentences drawn in turn from several files, in an order that `seed` fixes."""
 
         def mixed_passages(seed: np.ndarray) -> Iterator[tuple[list[str], bool]]:
-            order = np.random.default_rng(seed).permutation(len(self.files))
-            for start in range(0, len(order), _OPEN_FILES):
-                readers = [passages(self.files[index]) for index in order[start : start + _OPEN_FILES]]
+            chance = random.Random(int(seed))
+            files = chance.sample(self.files, len(self.files))
+            for start in range(0, len(files), _OPEN_FILES):
+                readers = map(passages, files[start : start + _OPEN_FILES])
                 for turn in itertools.zip_longest(*readers):
-                    yield from (passage for passage in turn if passage and passage[0])
+                    for texts, is_prose in filter(None, turn):
+                        if texts:
+                            yield chance.sample(texts, len(texts)), is_prose
 
         return tf.data.Dataset.from_generator(mixed_passages, output_signature=PASSAGES, args=(seed,)).map(sentences_of)

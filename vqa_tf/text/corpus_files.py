@@ -21,7 +21,7 @@ def corpus_files(paths: Sequence[Path]) -> list[Path]:
     """Files as given, and the visible files of folders. Each is tried now, so that errors come early."""
     if not paths:
         raise UserError("This needs text to learn from; give --corpus.")
-    files = []
+    files: list[Path] = []
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist; correct --corpus.")

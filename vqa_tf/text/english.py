@@ -13,6 +13,7 @@ _VAGUE = (
     "one part photo photograph pic picture piece place right scene shot side someone something stuff thing top type "
     "brown bronze gold orange silver white"
 )
+VAGUE_NOUNS = frozenset(_VAGUE.split())
 _THINGS = ("animal", "artifact", "body", "food", "object", "person", "plant", "substance")
 
 
@@ -54,7 +55,7 @@ class _Nltk:
     def _is_thing(self, noun: str) -> bool:
         """Its commonest sense is a physical thing, and it is no letter or proper name."""
         senses = self.wordnet.synsets(noun, "n")
-        if len(noun) < 3 or noun in _VAGUE.split() or not senses or senses[0].instance_hypernyms():
+        if len(noun) < 3 or noun in VAGUE_NOUNS or not senses or senses[0].instance_hypernyms():
             return False
         return senses[0].lexname().removeprefix("noun.") in _THINGS
 

@@ -12,7 +12,7 @@ def _character_class(ranges: CodePointRanges) -> str:
 def spaced_words(texts: tf.Tensor, tokenizer: Tokenizer = tokenize) -> tf.Tensor:
     """Each text as its words with one space between them."""
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")  # stray bytes become separators
-    texts = tf.strings.lower(texts, encoding="utf-8")
+    texts = tf.strings.lower(tf.strings.regex_replace(texts, r"\x00", " "), encoding="utf-8")  # it stops at a NUL
     texts = tf.strings.regex_replace(texts, _character_class(tokenizer.singles), r" \0 ")
     return tf.strings.strip(tf.strings.regex_replace(texts, _character_class(tokenizer.separators) + "+", " "))
 

@@ -13,6 +13,7 @@ from vqa_tf.training.initial_weights import set_initial_weights
 from vqa_tf.training.plan import Plan
 from vqa_tf.training.targets import answer_targets
 from vqa_tf.training.validation import Validation
+from vqa_tf.training.word_dropout import hide_words
 
 _USUAL_EPOCHS, _USUAL_BATCH = 12, 256
 
@@ -34,6 +35,7 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
         return encoded.batch(rows) | {"answer_ids": ids[rows], "answer_shares": shares[rows]}
 
     def loss(batch: dict[str, tf.Tensor]) -> tf.Tensor:
+        batch = batch | {"tokens": hide_words(batch["tokens"], settings.word_dropout)}
         logits = network(as_inputs(network, batch), training=True)
         return soft_cross_entropy(logits, batch["answer_ids"], batch["answer_shares"])
 

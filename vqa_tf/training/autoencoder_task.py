@@ -8,21 +8,18 @@ import numpy as np
 from vqa_tf.models.autoencoder import Autoencoder
 from vqa_tf.models.graph_function import graph_function
 from vqa_tf.settings.pretraining import PretrainSettings
-from vqa_tf.tensorflow_setup import keras, tf
-from vqa_tf.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
+from vqa_tf.tensorflow_setup import tf
+from vqa_tf.text.vocabulary import END, UNKNOWN, Vocabulary
 from vqa_tf.training.fitting import Task, epochs_for
 from vqa_tf.training.sentences import CorpusSurvey, Sentences
+from vqa_tf.training.word_dropout import hide_words
 
 _USUAL_EPOCHS = 5
 
 
 def autoencoder_task(autoencoder: Autoencoder, sentences: Sentences, settings: PretrainSettings) -> Task:
     def loss(batch: dict[str, tf.Tensor]) -> tf.Tensor:
-        sentence = tokens = batch["tokens"]
-        if settings.word_dropout:
-            # Guessing a hidden word from its neighbours is what teaches which words are alike.
-            chance = keras.random.uniform(tf.shape(tokens), seed=autoencoder.softmax.seeds)
-            tokens = tf.where((chance < settings.word_dropout) & (tokens != PAD), UNKNOWN, tokens)
+        sentence, tokens = batch["tokens"], hide_words(batch["tokens"], settings.word_dropout)
         if sentences.features:  # every other sentence is hidden whole, or the photo would never be needed
             tokens *= 1 - tf.range(tf.shape(tokens)[0])[:, None] % 2
         batch = batch | {"tokens": tokens, "sentence": sentence}

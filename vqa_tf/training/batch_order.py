@@ -5,6 +5,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from vqa_tf.datasets import without_autograph
 from vqa_tf.models.batches import Batch
 from vqa_tf.models.graph_function import batch_specs
 from vqa_tf.tensorflow_setup import tf
@@ -53,4 +54,4 @@ class ShuffledBatches:
             arrays = tf.numpy_function(lambda step: list(self._batch(step).values()), [step], types)
             return {name: tf.ensure_shape(array, specs[name].shape) for name, array in zip(specs, arrays, strict=True)}
 
-        return tf.data.Dataset.counter(first_step).map(tf.autograph.experimental.do_not_convert(load)).prefetch(2)
+        return tf.data.Dataset.counter(first_step).map(without_autograph(load)).prefetch(2)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from vqa_tf.datasets import untuned
 from vqa_tf.errors import UserError
 from vqa_tf.models.weights import Arrays, read_arrays, set_weights, weights_of, write_arrays
 from vqa_tf.progress import progress, say
@@ -77,7 +78,7 @@ def fit(task: Task, settings: FitSettings, folder: Path) -> Figures:
     at, best = checkpoint.restore()
     steps = task.steps(settings)
     say(f"training {task.model.count_params():,} weights for {steps:,} steps on the {'GPU' if HAS_GPU else 'CPU'}")
-    train_on, batches = training_step(task, optimizer), iter(task.batches(at.step))
+    train_on, batches = training_step(task, optimizer), iter(untuned(task.batches(at.step)))
     recorded = len(at.history)
 
     with progress("training", initial=at.step, total=steps, unit="step") as bar:

@@ -8,7 +8,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from vqa_tf.errors import UserError
-from vqa_tf.files import read_json, write_json
+from vqa_tf.files import read_json, require_vacant, write_json
 from vqa_tf.manifest import MANIFEST, read_manifest
 from vqa_tf.progress import say
 from vqa_tf.settings.fitting import RUNS, FitSettings
@@ -33,8 +33,7 @@ class Run:
             if finished := (folder / MANIFEST).exists():
                 say(f"{folder} is already finished")
             return finished
-        if folder.is_file() or (folder.is_dir() and {path.name for path in folder.iterdir()} - {_JOB, _LOCK}):
-            raise UserError(f"{folder} already holds other work; remove it or choose another --out.")
+        require_vacant(folder, (_JOB, _LOCK))
         return False
 
     @contextlib.contextmanager

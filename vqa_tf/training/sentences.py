@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from vqa_tf.datasets import without_autograph
 from vqa_tf.errors import UserError
 from vqa_tf.examples.example import Example
 from vqa_tf.features.photo_inputs import PhotoInputs
@@ -66,17 +67,20 @@ def corpus_sentences(survey: CorpusSurvey, vocabulary: Vocabulary, settings: Pre
     batch_size = settings.batch_size or batch_size_for(survey.training_sentences, _USUAL_BATCH)
     steps_per_epoch = -(-survey.training_sentences // batch_size)
     word_ids = WordIds(vocabulary, settings.max_words)
-    plain = tf.autograph.experimental.do_not_convert
 
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
         seed = (settings.seed << 20) + number + 1
-        kept = survey.corpus.mixed(seed).map(plain(lambda chunk: chunk[_bucket(chunk) > survey.highest_held_out]))
-        return kept.unbatch().shuffle(_SHUFFLED_SENTENCES, seed, reshuffle_each_iteration=False).batch(batch_size)
+        kept = survey.corpus.mixed(seed).map(
+            without_autograph(lambda chunk: chunk[_bucket(chunk) > survey.highest_held_out])
+        )
+        return (
+            kept.unbatch().shuffle(_SHUFFLED_SENTENCES, settings.seed, reshuffle_each_iteration=False).batch(batch_size)
+        )
 
     def batches(first_step: int) -> tf.data.Dataset:
         first_epoch, done = divmod(first_step, steps_per_epoch)
-        sentences = tf.data.Dataset.counter(first_epoch).flat_map(plain(epoch)).skip(done)
-        return sentences.map(plain(lambda batch: {"tokens": word_ids(batch)})).prefetch(2)
+        sentences = tf.data.Dataset.counter(first_epoch).flat_map(without_autograph(epoch)).skip(done)
+        return sentences.map(without_autograph(lambda batch: {"tokens": word_ids(batch)})).prefetch(2)
 
     tokens = vocabulary.encode(survey.held_out, settings.max_words)
     held_out = [{"tokens": tokens[start : start + 64]} for start in range(0, len(tokens), 64)]

@@ -1,6 +1,7 @@
 """Holding out rows so that no photo or group is on both sides."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def hold_out(examples: Sequence[Example], unit: np.ndarray, wanted: float, seed:
     order = np.random.default_rng(seed).permutation(len(sizes))
     order = order[sizes[order] <= max(3 * wanted, sizes.min())][: len(sizes) - 1]  # huge groups stay
     held_out = np.isin(unit, order[: np.searchsorted(np.cumsum(sizes[order]), wanted) + 1])
-    return [examples[row] for row in np.flatnonzero(~held_out)], [examples[row] for row in np.flatnonzero(held_out)]
+    return list(compress(examples, ~held_out)), list(compress(examples, held_out))
 
 
 def _units(examples: Sequence[Example]) -> np.ndarray:

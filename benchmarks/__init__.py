@@ -1,0 +1,1 @@
+"""Speed and fidelity, measured beside PyTorch. Nothing here is part of the product."""

@@ -1,0 +1,54 @@
+"""Derives the general word lists that every grounded model knows, from WordNet and wordfreq.
+
+pip install wordfreq && vqa-tf download nltk && python -m vqa_tf.data_prep.general_words vqa_tf/text
+"""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.files import write_files
+from vqa_tf.text.english import VAGUE_NOUNS, nltk_english
+from vqa_tf.text.plurals import plural
+
+_EVERYDAY_WORDS, _CONSIDERED_WORDS = 2500, 32_000
+_LEAST_PLURAL_FREQUENCY = 3.3  # Zipf scale: two uses in a million words
+# People are left out: a model should not guess who or what someone is from their looks.
+_THINGS = {f"noun.{kind}" for kind in ("animal", "artifact", "food", "object", "plant", "substance")}
+_OFFENSIVE = {"ethnic_slur.n.01", "obscenity.n.02", "disparagement.n.01"}
+_CREDIT = """\
+# Made by data_prep/general_words.py from WordNet 3.0 (Princeton University, WordNet licence) and
+# wordfreq (Robyn Speer, data under CC BY-SA 4.0). This list is under CC BY-SA 4.0.
+"""
+
+
+def _is_offensive(wordnet: Any, word: str) -> bool:
+    return any(domain.name() in _OFFENSIVE for sense in wordnet.synsets(word)[:4] for domain in sense.usage_domains())
+
+
+def _is_thing(wordnet: Any, word: str) -> bool:
+    """One of its first two senses as a common noun is a thing, and text uses it so at least now and then."""
+    lemmas = [lemma for lemma in wordnet.lemmas(word) if lemma.name() == word]
+    nouns = [lemma.synset() for lemma in lemmas if lemma.synset().pos() == "n"]
+    uses_as_thing = sum(lemma.count() for lemma in lemmas if lemma.synset().lexname() in _THINGS)
+    uses = sum(lemma.count() for lemma in wordnet.lemmas(word)) + 5 * (wordnet.morphy(word, "v") not in (None, word))
+    return any(sense.lexname() in _THINGS for sense in nouns[:2]) and uses_as_thing + 1 >= uses / 4
+
+
+def general_words() -> tuple[list[str], list[str]]:
+    """Everyday words, and the things among them and beyond that may be answers."""
+    import wordfreq
+
+    wordnet = nltk_english().wordnet
+    ranked = [word for word in wordfreq.top_n_list("en", _CONSIDERED_WORDS, ascii_only=True) if word.isalpha()]
+    ranked = [word for word in ranked if not _is_offensive(wordnet, word)]
+    # The commonest words that WordNet takes for things are not: "are", "was", "might".
+    things = [word for word in ranked[200:] if len(word) > 2 and word not in VAGUE_NOUNS and _is_thing(wordnet, word)]
+    plurals = [form for form in map(plural, things) if wordfreq.zipf_frequency(form, "en") >= _LEAST_PLURAL_FREQUENCY]
+    things = sorted({*things, *plurals})
+    return sorted(set(ranked[:_EVERYDAY_WORDS]) - set(things)), things
+
+
+if __name__ == "__main__":
+    lists = zip(("general_words.txt", "general_things.txt"), general_words(), strict=True)
+    write_files({Path(sys.argv[1], name): _CREDIT + "\n".join(words) + "\n" for name, words in lists}, overwrite=True)

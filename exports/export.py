@@ -1,0 +1,111 @@
+"""`export`: a deployable that has been shown to answer as its source model does, or nothing."""
+
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.answering.export_answerer import versions
+from vqa_tf.answering.loading import model_folder
+from vqa_tf.errors import UserError
+from vqa_tf.exports.description import describe
+from vqa_tf.exports.generated_cases import generated_cases
+from vqa_tf.exports.saved_model import write_saved_model
+from vqa_tf.exports.serving_recipe import write_serving_files, write_warm_up
+from vqa_tf.exports.tflite_bundle import BundleWriter
+from vqa_tf.exports.verification import Verification
+from vqa_tf.exports.verify import Reference
+from vqa_tf.files import new_folder, require_vacant
+from vqa_tf.manifest import MANIFEST, is_made, read_manifest, write_manifest
+from vqa_tf.models.fusion import load_trained
+from vqa_tf.models.model import Model
+from vqa_tf.progress import say
+from vqa_tf.settings.exporting import ExportSettings
+
+_WARM_UP_CASES = 2
+_SMALLEST_FIRST = (  # the photo model's precision, and the answering model's
+    ("int8", "int8"),
+    ("int8", "float16"),
+    ("float16", "int8"),
+    ("float16", "float16"),
+    ("float32", "float32"),
+)
+
+
+def export(model: str | Path | None, *, format: str, out: str | Path, **settings: Any) -> Verification:
+    """Write a `savedmodel` or `tflite` export into `out` and verify it. `settings` are `ExportSettings`."""
+    chosen, source, out, format = ExportSettings.of(settings), model_folder(model), Path(out), format.lower()
+    if format not in ("savedmodel", "tflite"):
+        raise UserError(f"--format must be savedmodel or tflite, not {format!r}.")
+    if format == "savedmodel" and chosen.precision not in (None, "float32"):
+        raise UserError("A SavedModel is always float32; --precision is for --format tflite.")
+    if not is_made(out, {"kind": format}):
+        require_vacant(out)
+    trained = load_trained(source, chosen.precomputed)
+    with tempfile.TemporaryDirectory() as scratch:
+        reference = Reference(trained, source, chosen.data, chosen, Path(scratch))
+        if format == "savedmodel":
+            return _saved_model(trained, source, out, reference)
+        return _bundle(trained, source, out, reference, chosen)
+
+
+def _passed(result: Verification, cure: str) -> Verification:
+    if not result.passed:
+        raise UserError(f"{result}\nThe export does not answer as its source model does{cure}.")
+    return result
+
+
+def _is_export_of(folder: Path, description: dict[str, Any]) -> bool:
+    return (folder / MANIFEST).is_file() and read_manifest(folder)["source"]["digest"] == description["source"][
+        "digest"
+    ]
+
+
+def _saved_model(model: Model, source: Path, out: Path, reference: Reference) -> Verification:
+    taken = [int(path.name) for path in out.glob("*") if path.name.isdecimal()]
+    version = out / str(max(taken, default=0) + 1)
+    description = describe(model, source, version)
+    if (earlier := versions(out)) and _is_export_of(earlier[-1], description):
+        say(f"{earlier[-1]} is already this model")
+        return _passed(reference.compare(earlier[-1]), "; remove it and export again")
+
+    def write_version(folder: Path) -> Verification:
+        write_saved_model(model, folder)
+        write_warm_up(folder, generated_cases(_WARM_UP_CASES, model.knowledge.vocabulary, description["vectors"]))
+        model.knowledge.save(folder)
+        write_manifest(folder, "savedmodel", description)
+        return _passed(reference.compare(folder, version), ", so it was not kept")
+
+    if (out / MANIFEST).exists():
+        with new_folder(version) as scratch:
+            return write_version(scratch)
+    with new_folder(out) as scratch:
+        write_serving_files(scratch)
+        write_manifest(scratch, "savedmodel", {})
+        return write_version(scratch / version.name)
+
+
+def _bundle(model: Model, source: Path, out: Path, reference: Reference, settings: ExportSettings) -> Verification:
+    description = describe(model, source, out)
+    if _is_export_of(out, description) and settings.precision in (None, *set(read_manifest(out)["precision"].values())):
+        say(f"{out} is already this model")
+        return _passed(reference.compare(out), "; remove it and export again")
+    if settings.precision or not settings.data:
+        candidates = [(settings.precision or "float16",) * 2]
+        if not settings.precision:
+            say("with no --data, the precision is float16 and the check is on generated cases")
+    else:
+        has_photo = bool(model.photo_inputs.sources)
+        candidates = [pair for pair in _SMALLEST_FIRST if has_photo or pair[0] == pair[1]]
+
+    writer = BundleWriter(model, description)
+    with new_folder(out) as scratch:
+        for number, precisions in enumerate(candidates, start=1):
+            writer.write(scratch, *precisions)
+            result = reference.compare(scratch, out)
+            if result.keeps_the_answers or number == len(candidates):
+                break
+            say(f"photo {precisions[0]}, answer {precisions[1]}: {result.agreement:.2f}% the same; trying a larger one")
+            shutil.rmtree(scratch)
+            scratch.mkdir()
+        return _passed(result, ", so it was not kept; try a higher --precision")

@@ -1,0 +1,49 @@
+"""The new process in which `verify` runs an export: python -m vqa_tf.exports.probe EXPORT SCRATCH"""
+
+import statistics
+import sys
+from pathlib import Path
+
+import numpy as np
+
+from vqa_tf.answering.bundle_runner import timed
+from vqa_tf.answering.loading import load_model
+from vqa_tf.errors import UserError
+from vqa_tf.examples.example import Example
+from vqa_tf.files import read_json
+
+JOB, FEATURES, RESULT = "job.json", "features.npz", "result.npz"
+_TIMED = 9
+
+
+def probe(export: Path, scratch: Path) -> None:
+    job = read_json(scratch / JOB)
+    answerer = load_model(export, precomputed=job["precomputed"])
+    examples = [Example(index, Path(image), question) for index, (image, question) in enumerate(job["rows"])]
+    results = {"scores": np.zeros((len(examples), len(answerer.knowledge.answers)), np.float32)}
+    for rows, scores in answerer.score_examples(examples):
+        results["scores"][rows] = scores
+    if answerer.feature_shapes:
+        with np.load(scratch / FEATURES) as file:
+            features = dict(file)
+        photo, questions = features.pop("photo"), [example.question for example in examples]
+        batches = (slice(start, start + 64) for start in range(0, len(examples), 64))
+        results["scores_from_features"] = np.concatenate(
+            [
+                answerer.score_features(
+                    {name: own[photo[rows]].astype(np.float32) for name, own in features.items()}, questions[rows]
+                )
+                for rows in batches
+            ]
+        )
+    milliseconds: list[float] = []
+    for example in examples[:_TIMED]:
+        timed(milliseconds, answerer.score, [example.image], [example.question])
+    np.savez(scratch / RESULT, allow_pickle=False, latency=statistics.median(milliseconds), **results)
+
+
+if __name__ == "__main__":
+    try:
+        probe(*map(Path, sys.argv[1:]))
+    except UserError as error:
+        sys.exit(str(error))

@@ -1,0 +1,69 @@
+"""A model as a SavedModel with everything inside, on core ops only."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+from vqa_tf.answering.signatures import FROM_FEATURES, FROM_PHOTO, TOP
+from vqa_tf.exports.description import feature_maker, preparations, vector_specs
+from vqa_tf.exports.graph_photos import decode_photos
+from vqa_tf.models.graph_function import as_inputs
+from vqa_tf.models.model import Model
+from vqa_tf.native_logs import silenced
+from vqa_tf.tensorflow_setup import tf
+from vqa_tf.text.graph_tokenizer import WordIds, spaced_words
+from vqa_tf.text.tokenizer import MAX_QUESTION_CHARACTERS
+from vqa_tf.text.vocabulary import UNKNOWN
+
+Tensors = Mapping[str, tf.Tensor]
+
+
+def write_saved_model(model: Model, folder: Path) -> None:
+    module = tf.Module()
+    module.word_ids = WordIds(model.knowledge.vocabulary, model.max_words)
+    make_features, prepared = feature_maker(model), preparations(model)
+
+    def answer(question: tf.Tensor, features: Tensors, photo_index: tf.Tensor, ok: tf.Tensor) -> Tensors:
+        ok &= tf.strings.length(question, "UTF8_CHAR") <= MAX_QUESTION_CHARACTERS
+        words = spaced_words(tf.where(ok, question, ""), model.knowledge.vocabulary.tokenizer)
+        ok &= words != ""
+        tokens = tf.where(ok[:, None], module.word_ids(words), tf.one_hot(0, model.max_words, UNKNOWN, 0))
+        network = model.network.whole
+        logits = network(as_inputs(network, {"tokens": tokens, "photo_index": photo_index, **features}))
+        all_scores = tf.where(ok[:, None], model.probabilities(logits), 0.0)
+        scores, best = tf.math.top_k(all_scores, min(TOP, len(model.knowledge.answers)))
+        answers = tf.where(ok[:, None], tf.gather(model.knowledge.answers, best), "")
+        return {"answers": answers, "scores": scores, "all_scores": all_scores, "ok": ok}
+
+    def from_features(question: tf.Tensor, **features: tf.Tensor) -> Tensors:
+        return answer(question, features, tf.range(tf.size(question)), _are_finite(question, features))
+
+    def from_photo(question: tf.Tensor, image_bytes: tf.Tensor, **vectors: tf.Tensor) -> Tensors:
+        if not prepared:
+            return from_features(question, **vectors)
+        # A photo that several rows share goes through the backbone once.
+        files, photo_index = (image_bytes, tf.range(tf.size(question))) if vectors else tf.unique(image_bytes)
+        readable, pixels = decode_photos(files, list(prepared.values()))
+        features = make_features(dict(zip(prepared, pixels, strict=True)) | vectors)
+        return answer(
+            question, features, photo_index, tf.gather(readable, photo_index) & _are_finite(question, vectors)
+        )
+
+    texts = tf.TensorSpec((None,), tf.string)
+    feature_specs = {name: tf.TensorSpec((None, *shape)) for name, shape in model.photo_inputs.shapes.items()}
+    with silenced():
+        signatures = {
+            name: tf.function(function, autograph=False).get_concrete_function(question=texts, **specs)
+            for name, function, specs in (
+                (FROM_PHOTO, from_photo, {"image_bytes": texts} | vector_specs(model, None)),
+                (FROM_FEATURES, from_features, feature_specs),
+            )
+        }
+        module.weights = list(signatures[FROM_PHOTO].variables)
+        tf.saved_model.save(module, str(folder), signatures)
+
+
+def _are_finite(question: tf.Tensor, features: Tensors) -> tf.Tensor:
+    ok = tf.ones_like(question, tf.bool)
+    for values in features.values():
+        ok &= tf.reduce_all(tf.math.is_finite(values), axis=list(range(1, values.shape.rank)))
+    return ok

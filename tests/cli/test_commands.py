@@ -1,0 +1,117 @@
+import json
+import re
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+import vqa_tf
+from tests import toy
+from vqa_tf.cli.main import main
+from vqa_tf.settings.training import TrainSettings
+
+ROOT = Path(__file__).parents[2]
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs the command here, and gives its exit status or message, its output and its errors."""
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["vqa-tf", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, *capsys.readouterr()
+
+    return run
+
+
+def test_from_a_settings_file_to_answers(run, data):
+    settings = "\n".join(
+        f"{name.replace('_', '-').title()} = {json.dumps(value)}" for name, value in toy.SETTINGS.items()
+    )
+    Path("vqa-tf.toml").write_text(f"seed = 3\n[train]\ndata = '{data / 'train.csv'}'\narch = 2\n{settings}")
+    status, folder, _ = run("train", "--arch", "1")
+    manifest = json.loads(Path(folder.strip(), "manifest.json").read_text())
+    assert (status, manifest["settings"]["arch"], manifest["settings"]["lstm_size"], manifest["training"]["seed"]) == (
+        0,
+        "1",
+        16,
+        3,
+    )
+
+    _, output, errors = run("ask", data / "test/test0.png", "What colour is the band?", "Where?", "--json")
+    first, _ = json.loads(output)
+    assert list(first) == ["question", "answer", "score", "top", "unknown_words"] and first["answer"] == "red"
+    assert folder.strip() in errors
+    assert run("predict", data / "test.csv", "--out", "results.json")[0] == 0
+    summary = json.loads(run("evaluate", data / "test.csv", "--results", "results.json", "--json")[1])
+    assert (summary["overall"], summary["questions"]) == (100, 24)
+    assert re.search(r"overall +100\.00", run("evaluate", data / "test.csv")[1])
+
+
+def test_init_writes_every_default_and_keeps_an_edited_file(run, data):
+    assert run("init", data / "train.csv")[0] == 0
+    text = Path("vqa-tf.toml").read_text()
+    values = tomllib.loads(re.sub(r"(?m)^# (\w+ = [^.])", r"\1", text))["train"]
+    assert values.pop("data") == str(data / "train.csv") and "lstm_size" in values
+    assert TrainSettings.of(values) == TrainSettings()
+    Path("vqa-tf.toml").write_text("seed = 1")
+    assert "already exists" in run("init")[0]
+
+
+@pytest.mark.parametrize(
+    ("settings", "arguments", "message"),
+    [
+        ("", ["train", "gone.csv"], "Cannot read gone.csv"),
+        ("", ["train", "q.csv", "--dropout", "1.5"], "--dropout must be a number of at least 0 and below 1"),
+        ("", ["train", "q.csv", "--arch", "9"], "--arch must be one of 1, 2"),
+        ("", ["train", "q.csv", "--recipe", "theses"], "no recipe 'theses'"),
+        ("", ["evaluate", "q.csv", "--model", "."], "not a finished"),
+        ("", ["check", "q.csv"], "Problems in q.csv: 1"),
+        ("[train]\nepoch = 3", ["train", "q.csv"], "did you mean 'epochs'"),
+        ("data = q.csv", ["train"], "vqa-tf.toml is not valid TOML"),
+    ],
+)
+def test_a_mistake_is_one_sentence(run, settings, arguments, message):
+    Path("vqa-tf.toml").write_text(settings)
+    toy.write_csv(Path("q.csv"), [("gone.png", "Why?", "so")])
+    status = run(*arguments)[0]
+    assert message in status and "\n" not in status
+
+
+def test_light_commands_do_not_import_tensorflow(data):
+    Path("r.json").write_text('[{"question_id": 0, "answer": "red"}]')
+    for arguments in (["--help"], ["check", data / "test.csv"], ["evaluate", data / "test.csv", "--results", "r.json"]):
+        command = [sys.executable, "-X", "importtime", "-m", "vqa_tf.cli", *arguments]
+        imported = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        assert "vqa_tf.cli.main" in imported and "tensorflow" not in imported
+
+
+def test_answering_prints_nothing_but_the_answer(data, trained):
+    command = [
+        sys.executable,
+        "-m",
+        "vqa_tf.cli",
+        "ask",
+        data / "test/test0.png",
+        "Where is the band?",
+        "--model",
+        trained(),
+    ]
+    result = subprocess.run(command, capture_output=True, text=True, check=True)
+    assert (result.stdout.splitlines()[0], result.stderr) == ("Where is the band?  top", "")
+
+
+def test_the_wheel_lists_every_package_and_every_public_name_resolves():
+    listed = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["setuptools"]["packages"]
+    inits = [
+        file
+        for top in ("vqa_tf", "cli", "data_prep", "exports", "recipes")
+        for file in (ROOT / top).rglob("__init__.py")
+    ]
+    found = {".".join(file.parent.relative_to(ROOT).parts) for file in inits}
+    assert {name if name.startswith("vqa_tf") else f"vqa_tf.{name}" for name in found} == set(listed)
+    assert all(callable(getattr(vqa_tf, name)) for name in vqa_tf.__all__)

@@ -1,0 +1,99 @@
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import vqa_tf
+from tests import toy
+from tests.tiny_english import TinyEnglish
+from vqa_tf.cli import experiment
+from vqa_tf.errors import UserError
+from vqa_tf.evaluation import evaluate
+from vqa_tf.settings.toml_files import read_toml, recipe_file
+
+
+@pytest.fixture
+def inputs(data, monkeypatch):
+    """Toy stand-ins for all that the thesis's grid reads: ten answers and choices, text, classes and labels."""
+    monkeypatch.setattr(evaluate, "nltk_english", TinyEnglish)
+    Path("split").mkdir()
+    for name in ("train", "test"):
+        rows = list(csv.DictReader((data / f"{name}.csv").read_text().splitlines()))[:24]
+        records = [
+            {
+                "image": str(data / row["image"]),
+                "question": row["question"].replace("band", "kite" if name == "test" else "band"),
+                "answers": [row["answer"]] * 10,
+                "choices": [*toy.COLOURS, *toy.SIDES],
+            }
+            for row in rows
+        ]
+        Path(f"split/{name}.json").write_text(json.dumps(records))
+    Path("split/novel_words.txt").write_text("kite")
+    Path("corpus.txt").write_text(
+        "".join(
+            f"the {colour} {noun} is {side}\n"
+            for colour in toy.COLOURS
+            for noun in ("band", "kite")
+            for side in toy.SIDES
+        )
+    )
+    Path("vectors.txt").write_text("band 1 0\nkite 1 0.1\nthe 0 1\n")
+    for word in ("band", "kite"):
+        shutil.copytree(data / "test", f"classes/{word}")
+    for name, first in (("labels.csv", 0), ("more.csv", 4)):
+        toy.write_csv(
+            Path(name),
+            [(data / f"train/train{index}.png", "band|kite") for index in range(first, first + 4)],
+            ("image", "labels"),
+        )
+    return {
+        "data": "split",
+        "original": "split",
+        "corpus": "corpus.txt",
+        "vectors": "vectors.txt",
+        "classes": "classes",
+        "captions": "labels.csv",
+        "more_captions": "more.csv",
+    }
+
+
+def test_every_row_of_the_thesis_runs_at_toy_size(inputs, outside_features, monkeypatch):
+    grid = read_toml(recipe_file("thesis-grid"))
+    text = json.dumps(grid).replace("vgg16", "thumbnail").replace("inception", outside_features["hub"])
+    grid, tiny = json.loads(text), {"embedding_size": 4, "lstm_size": 4, "steps": 1, "batch_size": 8}
+    grid["train"] |= tiny
+    grid["pretrain_ae"] |= tiny
+    grid["train_attributes"] |= {"features": "thumbnail", "vgg_head": False, "hidden_size": 4, "steps": 1}
+    monkeypatch.setattr(experiment, "read_toml", lambda _: grid)
+    vqa_tf.run_experiment("thesis-grid", **inputs, seeds=0, out="out")
+    rows = list(csv.DictReader(Path("out/results.csv").read_text().splitlines()))
+    assert len(rows) == 2 + 2 * 20 + 3
+    assert all(
+        0 <= float(row[column]) <= 100
+        for row in rows
+        for column in ("overall", "novel", "MC overall", "new photos: other")
+    )
+
+
+def test_a_grid_gives_the_spread_reuses_its_work_and_keeps_names_as_text(inputs, capsys):
+    Path("grid.toml").write_text(
+        'seeds = [0, 1]\nrow = [{ name = "=1+1|<b>", features = "thumbnail", lstm_size = 4 }]\n'
+        "[train]\nsteps = 2\nembedding-size = 4\n"
+    )
+    table = vqa_tf.run_experiment("grid.toml", data="split")
+    assert r"=1+1\|\<b\>" in table and "±" in table and Path("runs/grid/results.md").read_text().strip() == table
+    (row,) = csv.DictReader(Path("runs/grid/results.csv").read_text().splitlines())
+    assert (row["row"], row["seeds"]) == ("'=1+1|<b>", "2") and float(row["overall sd"]) >= 0
+    capsys.readouterr()
+    assert vqa_tf.run_experiment("grid.toml", data="split") == table
+    assert capsys.readouterr().err.count("already finished") == 2
+
+
+@pytest.mark.parametrize("grid", ["small", "one-at-a-time", "thesis-grid"])
+def test_a_missing_input_is_named_before_anything_runs(grid):
+    with pytest.raises(UserError, match="needs --corpus"):
+        vqa_tf.run_experiment(grid, data="split", original="split")
+    assert not Path("runs").exists()

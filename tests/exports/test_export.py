@@ -1,0 +1,102 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+import vqa_tf
+from tests import toy
+from tests.photo_kinds import photo_kinds
+from vqa_tf.errors import UserError
+from vqa_tf.exports import tflite_bundle
+from vqa_tf.models.architectures import ARCHITECTURES
+from vqa_tf.models.model import Model
+
+FORMATS = ["savedmodel", "tflite"]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize("model", [*ARCHITECTURES, "question only", "precomputed", "late fusion"])
+def test_an_export_answers_as_its_source_does(model, kind, data, trained, outside_features):
+    if model == "late fusion":
+        early = trained(arch="2", lstm_layers=2, features=f"{outside_features['hub']}+thumbnail")
+        source = vqa_tf.fuse([trained(), early], "fused")
+    elif model in ARCHITECTURES:
+        source = trained(arch=model)
+    else:
+        source = trained(features=outside_features.get(model, "none"))
+    result = vqa_tf.export(source, format=kind, out="export", data=data / "test.csv", precision="float32")
+    assert result.agreement == 100 and result.max_score_error < 0.002 and result.accuracy == result.source_accuracy
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_an_export_stands_in_for_the_model(kind, data, trained, exported):
+    export, source = vqa_tf.load_model(exported(kind)), vqa_tf.load_model(trained())
+    assert vqa_tf.predict(data / "test.csv", export) == vqa_tf.predict(data / "test.csv", source)
+    assert vqa_tf.evaluate(data / "train.csv", export)["left_out"] == 108
+    for name, (photo, _) in photo_kinds().items():
+        ours, theirs = (
+            vqa_tf.ask(photo, "Where is the band?", model, choice=["Top", "bottom"])[0] for model in (export, source)
+        )
+        assert (ours.answer, ours.score) == (theirs.answer, pytest.approx(theirs.score, abs=0.02)), name
+    with pytest.raises(UserError, match="none of 'mauve'"):
+        vqa_tf.ask(photo, "What colour?", export, choice="mauve")
+    with pytest.raises(UserError, match="not a picture"):
+        vqa_tf.ask(b"text", "What colour?", export)
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_no_photo_or_question_leaves_with_an_export(kind, data, exported):
+    contents = b"".join(file.read_bytes() for file in exported(kind).rglob("*") if file.is_file()).lower()
+    assert b"what colour is the band" not in contents and b"train0.png" not in contents
+
+
+def test_a_wrong_export_is_not_left_behind(trained, monkeypatch):
+    probabilities = Model.probabilities
+    wrong_in_a_graph = lambda self, logits: probabilities(self, logits if hasattr(logits, "flat") else -logits)  # noqa: E731
+    monkeypatch.setattr(Model, "probabilities", wrong_in_a_graph)
+    with pytest.raises(UserError, match="does not answer as its source"):
+        vqa_tf.export(trained(), format="tflite", out="export")
+    assert list(Path().iterdir()) == []
+
+
+def test_the_default_precision_is_the_smallest_that_keeps_the_answers(data, trained, exported, monkeypatch):
+    assert json.loads((exported("tflite") / "manifest.json").read_text())["precision"] == {
+        "answer": "float16",
+        "photo": "float16",
+    }
+    convert, untrained = (
+        tflite_bundle.BundleWriter._answer_model,
+        tflite_bundle.BundleWriter(vqa_tf.load_model(trained(steps=1)), {}),
+    )
+    monkeypatch.setattr(
+        tflite_bundle.BundleWriter,
+        "_answer_model",
+        lambda self, precision: convert(untrained if precision == "int8" else self, precision),
+    )
+    assert vqa_tf.export(trained(), format="tflite", out="export", data=data / "test.csv").precision == {
+        "answer": "float16",
+        "photo": "int8",
+    }
+
+
+def test_a_new_model_becomes_the_next_version_and_other_folders_are_left_alone(trained, exported):
+    folder = Path(shutil.copytree(exported("savedmodel"), "export"))
+    (folder / "batching.config").write_text("mine")
+    for _ in range(2):
+        vqa_tf.export(trained(features="none"), format="savedmodel", out=folder)
+    assert sorted(path.name for path in folder.iterdir() if path.is_dir()) == ["1", "2"]
+    assert vqa_tf.load_model(folder).folder.name == "2" and (folder / "batching.config").read_text() == "mine"
+    for kind, out in (("tflite", folder), ("savedmodel", trained()), ("tflite", exported("tflite"))):
+        with pytest.raises(UserError, match="already holds"):
+            vqa_tf.export(trained(features="none"), format=kind, out=out)
+
+
+def test_verify_finds_its_source_and_refuses_another(data, trained, exported, outside_features):
+    assert vqa_tf.verify(exported("tflite"), data / "test.csv").accuracy == 100
+    with pytest.raises(UserError, match="was not made from"):
+        vqa_tf.verify(exported("tflite"), model=trained(features="none"))
+    source = vqa_tf.train(
+        data / "train.csv", **toy.SETTINGS | {"features": outside_features["precomputed"], "steps": 5}
+    )
+    assert vqa_tf.export(source, format="tflite", out="export").generated

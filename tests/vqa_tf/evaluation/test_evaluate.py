@@ -1,0 +1,85 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import vqa_tf
+from tests import toy
+from vqa_tf.errors import UserError
+from vqa_tf.evaluation import rules, statistics
+from vqa_tf.evaluation.normalization import normalized
+
+
+def ten(answer, times):
+    return (answer,) * times + tuple(f"other{index}" for index in range(10 - times))
+
+
+@pytest.mark.parametrize(
+    ("matches", "official", "report"), [(0, 0, 0), (1, 0.3, 0), (2, 0.6, 0), (3, 0.9, 1), (4, 1, 1)]
+)
+def test_marks_by_the_number_of_people_who_agree(matches, official, report):
+    answers = ten("cat", matches)
+    assert rules.current("cat", answers) == rules.legacy("cat", answers) == pytest.approx(official)
+    assert rules.three_of_ten("cat", answers) == report
+
+
+@pytest.mark.parametrize(
+    ("prediction", "answers", "current", "legacy"),
+    [
+        ("Yes", ten("yes", 10), 0, 1),
+        ("two", ten("two", 10), 1, 0),
+        ("2", ten("two", 5), 1, 0),
+        ("t shirt", ten("t-shirt", 5), 1, 1),
+        ("cant tell", ten("can't tell", 5), 1, 1),
+        ("dont know", ten("don't know", 5), 1, 0),
+    ],
+)
+def test_where_the_two_official_rules_differ(prediction, answers, current, legacy):
+    assert (rules.current(prediction, answers), rules.legacy(prediction, answers)) == (current, legacy)
+
+
+def test_official_normalisation():
+    expected = {"1,000-2": "10002", "5.": "5", "The Dog.": "dog", "a": "", "3.5": "3.5", "10:30": "10:30", "None": "0"}
+    expected |= {"isnt it": "isn't it", "im": "im", "red, white-ish": "red white ish"}
+    assert {answer: normalized(answer) for answer in expected} == expected
+
+
+def test_a_partial_results_file_gets_a_score_by_type_and_its_coverage():
+    rows = [("Is it?", "Yes"), ("How many cats?", "2"), ("How many dogs?", "3"), ("Why?", "rain"), ("Who?", "me")]
+    toy.write_csv(Path("q.csv"), [(f"{index}.jpg", *row) for index, row in enumerate(rows)])
+    results = [{"question_id": index, "answer": answer} for index, answer in enumerate([" yes", 2, "4", "sun"])]
+    Path("r.json").write_text(json.dumps(results[::-1]))
+    summary = vqa_tf.evaluate("q.csv", results="r.json")
+    assert [summary[key] for key in ("overall", "yes/no", "number", "other", "questions", "coverage")] == [
+        50,
+        100,
+        50,
+        0,
+        4,
+        80,
+    ]
+    assert summary["question_types"]["how many"]["questions"] == 2
+    with pytest.raises(UserError, match="row 2 has too few answers"):
+        vqa_tf.evaluate("q.csv", results="r.json", rule="current")
+    Path("r.json").write_text(json.dumps(results * 2))
+    with pytest.raises(UserError, match="second time"):
+        vqa_tf.evaluate("q.csv", results="r.json")
+
+
+def test_trained_rows_are_left_out_and_counted(data, trained):
+    summary = vqa_tf.evaluate(data / "train.csv", trained())
+    assert (summary["questions"], summary["left_out"]) == (12, 108)
+
+
+def test_the_interval_covers_the_truth_95_times_in_100_though_a_photos_questions_go_together():
+    random, photos = np.random.default_rng(0), np.repeat(np.arange(100), 5)
+    intervals = [statistics.interval(np.float64(random.random(100) < 0.4)[photos], photos) for _ in range(1000)]
+    assert 0.92 < np.mean([low <= 40 <= high for low, high in intervals]) < 0.98
+    assert statistics.interval(np.ones(10), np.arange(10)) == (72.25, 100)
+
+
+def test_calibration_figures():
+    confidences, marks = np.array([0.9, 0.9, 0.5, 0.5]), np.array([1.0, 1, 0, 1])
+    assert statistics.calibration_error(confidences, marks) == 5
+    assert statistics.accuracy_by_coverage(confidences, marks)[1] == {"coverage": 50, "accuracy": 100, "min_score": 0.9}

@@ -1,0 +1,63 @@
+import json
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+import scipy.io
+
+import vqa_tf
+from tests import toy
+from vqa_tf.errors import UserError
+from vqa_tf.features.catalogue import feature_source
+
+NAMES = ["COCO_val2014_000000000042.jpg", "COCO_val2014_000000000007.jpg"]
+VECTORS = np.arange(6, dtype=np.float32).reshape(2, 3)
+
+
+def write_hdf5(arrays):
+    with h5py.File("v.h5", "w") as file:
+        file.update(arrays)
+
+
+def write_matlab(name, text):
+    scipy.io.savemat("v.mat", {"feats": VECTORS[::-1].T})
+    Path(name).write_text(text)
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda: np.savez("v.npz", names=NAMES, features=VECTORS),
+        lambda: np.savez("v.npz", **{f"val2014/{name}": vector for name, vector in zip(NAMES, VECTORS, strict=True)}),
+        lambda: write_hdf5({"ids": [42, 7], "features": VECTORS}),
+        lambda: write_hdf5(dict(zip(NAMES, VECTORS, strict=True))),
+        lambda: write_matlab("coco_vgg_IDMap.txt", "7 0\n42 1\n"),
+        lambda: write_matlab(
+            "dataset.json", json.dumps({"images": [{"filename": NAMES[1 - i], "imgid": i} for i in (0, 1)]})
+        ),
+    ],
+)
+def test_precomputed_vectors_are_matched_to_photos_that_need_not_exist(write):
+    write()
+    source = feature_source(str(next(Path().glob("v.*"))))
+    images = [Path("val2014", name) for name in NAMES]
+    assert np.array_equal(source.stored(images[::-1])["vector"][:], VECTORS[::-1])
+    assert list(source.problems([*images, Path("other.jpg")])) == [Path("other.jpg")]
+
+
+def test_two_photos_never_share_a_vector_by_their_name():
+    np.savez("v.npz", names=["1.jpg", "2.jpg"], features=VECTORS)
+    assert "both" in feature_source("v.npz").problems([Path("cats/1.jpg"), Path("dogs/1.jpg")])[Path("dogs/1.jpg")]
+
+
+@pytest.mark.parametrize("kind", ["precomputed", "hub", "early fusion"])
+def test_a_model_learns_from(kind, data, outside_features):
+    features = "+".join(outside_features.values()) if kind == "early fusion" else outside_features[kind]
+    model = vqa_tf.train(data / "train.csv", **toy.SETTINGS | {"features": features})
+    assert vqa_tf.evaluate(data / "test.csv", model)["overall"] == 100
+
+
+def test_unknown_features_list_the_choices():
+    with pytest.raises(UserError, match="vgg16, inception"):
+        feature_source("vgg19")

@@ -1,0 +1,87 @@
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+import vqa_tf
+from tests import toy
+from vqa_tf.backbones.rounding import round_jointly
+from vqa_tf.features.backbone_features import BackboneFeatures
+from vqa_tf.features.catalogue import feature_source
+from vqa_tf.features.shelf import Shelf
+
+
+@pytest.fixture
+def images(tmp_path, monkeypatch):
+    monkeypatch.setenv("VQA_TF_CACHE", str(tmp_path / "cache"))
+    paths = [tmp_path / f"{index}.png" for index in range(70)]
+    for index, path in enumerate(paths):
+        toy.picture("red", "top", index).save(path)
+    return paths
+
+
+def test_an_interrupted_fill_resumes(images, monkeypatch):
+    encode, sizes = BackboneFeatures.encode, []
+
+    def interrupted(self, photos):
+        sizes.append(len(photos))
+        if len(sizes) == 2:
+            raise KeyboardInterrupt
+        return encode(self, photos)
+
+    monkeypatch.setattr(BackboneFeatures, "encode", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        feature_source("thumbnail").stored(images)
+    source = feature_source("thumbnail")
+    assert np.array_equal(source.stored(images)["vector"][:], encode(source, images)["vector"])
+    assert sizes == [64, 6, 6]
+
+
+def test_the_store_follows_content_not_names(images):
+    source = feature_source("thumbnail")
+    before = source.stored(images[:1])["vector"][:]
+    shutil.copy(images[0], images[1])
+    toy.picture("blue", "top").save(images[0])
+    assert source.unstored(images[:2], ["vector"]) == images[:1]
+    assert not np.allclose(source.stored(images[:1])["vector"][:], before)
+    assert feature_source("vgg16").fingerprint != feature_source("vgg16@448").fingerprint
+
+
+def test_shards_fill_one_store(images, tmp_path):
+    data = toy.write_csv(tmp_path / "q.csv", [(image.name, "Why?", "so") for image in images])
+    vqa_tf.store_features(data, features="thumbnail", shard="0/2")
+    assert feature_source("thumbnail").unstored(images, ["vector"]) == images[1::2]
+    vqa_tf.store_features(data, features="thumbnail", shard="1/2")
+    assert feature_source("thumbnail").unstored(images, ["vector"]) == []
+
+
+def test_damaged_rows_count_as_missing_and_can_be_replaced(tmp_path):
+    keys, values = [bytes([index]) * 16 for index in range(4)], np.arange(1, 13, dtype=np.float32).reshape(4, 3)
+    Shelf(tmp_path, "x", (3,), "<f4").add(keys, values)
+    data = (tmp_path / "x.rows").read_bytes()
+    (tmp_path / "x.rows").write_bytes(bytes(4) + data[4:-5])
+    shelf = Shelf(tmp_path, "x", (3,), "<f4")
+    assert shelf.missing(keys) == {keys[0], keys[3]}
+    shelf.add([keys[3], keys[0]], values[[3, 0]])
+    assert np.array_equal(shelf.rows(keys)[:], values)
+
+
+def test_writers_do_not_mix_their_rows(tmp_path):
+    keys = [index.to_bytes(16) for index in range(200)]
+    with ThreadPoolExecutor(8) as pool:
+        list(
+            pool.map(lambda index: Shelf(tmp_path, "x", (1,), "<f4").add([keys[index]], np.array([index])), range(200))
+        )
+    assert Shelf(tmp_path, "x", (1,), "<f4").rows(keys)[:].ravel().tolist() == list(range(200))
+
+
+def test_joint_rounding_beats_plain_rounding_on_the_same_levels():
+    random = np.random.default_rng(0)
+    inputs = random.normal(size=(500, 8)) @ random.normal(size=(8, 150)) + 0.1 * random.normal(size=(500, 150))
+    kernel = random.normal(size=(150, 20))
+    scale = np.abs(kernel).max(axis=0) / 127
+    joint, plain = round_jointly(kernel, inputs.T @ inputs), np.rint(kernel / scale) * scale
+    assert np.allclose(joint / scale, np.rint(joint / scale))
+    assert np.allclose(np.abs(joint).max(axis=0), 127 * scale)
+    assert np.linalg.norm(inputs @ (joint - kernel)) < 0.5 * np.linalg.norm(inputs @ (plain - kernel))

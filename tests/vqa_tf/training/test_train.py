@@ -1,0 +1,132 @@
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from filelock import FileLock
+from hypothesis import given
+from hypothesis import strategies as st
+
+import vqa_tf
+from tests import toy
+from vqa_tf.errors import UserError
+from vqa_tf.examples.example import Example
+from vqa_tf.models.architectures import ARCHITECTURES
+from vqa_tf.training import fitting
+from vqa_tf.training.batch_order import shuffled_by_photo
+from vqa_tf.training.plan import plan_training
+from vqa_tf.training.targets import answer_targets
+from vqa_tf.training.validation import Validation
+from vqa_tf.training.validation_split import split_off_validation
+
+
+def weights(folder):
+    return (folder / "weights.safetensors").read_bytes()
+
+
+@pytest.mark.parametrize("arch", ARCHITECTURES)
+def test_a_model_learns_what_only_the_picture_can_tell_it(arch, data, trained):
+    assert vqa_tf.evaluate(data / "test.csv", trained(arch=arch))["overall"] == 100
+
+
+@pytest.mark.parametrize("arch", ["1", "2"])
+def test_without_the_picture_it_is_at_chance(arch, data, trained):
+    assert vqa_tf.evaluate(data / "test.csv", trained(arch=arch, features="none"))["overall"] == pytest.approx(41.67)
+
+
+def test_the_stock_lstm_learns_it_too(data, trained):
+    assert vqa_tf.evaluate(data / "test.csv", trained(share_prefixes=False))["overall"] == 100
+
+
+def test_a_twice_interrupted_run_ends_as_an_unbroken_one(data, trained, interrupt_at, capsys):
+    settings = toy.SETTINGS | {"steps": 30}
+    for step in (7, 18):
+        with interrupt_at(step):
+            vqa_tf.train(data / "train.csv", **settings)
+    folder = vqa_tf.train(data / "train.csv", **settings)
+    assert capsys.readouterr().err.count(f"resuming from {folder}") == 2
+    assert weights(folder) == weights(trained(steps=30)) != weights(trained(steps=30, seed=1))
+    assert (folder / "history.csv").read_text() == (trained(steps=30) / "history.csv").read_text()
+    assert list(folder.glob("tensorboard/events*"))
+
+
+def test_finished_work_is_neither_redone_nor_replaced(data, trained):
+    folder = Path(shutil.copytree(trained(), "model"))
+    before = {file: file.stat().st_mtime_ns for file in [folder, *folder.rglob("*")]}
+    assert vqa_tf.train(data / "train.csv", **toy.SETTINGS, out=folder) == folder
+    with pytest.raises(UserError, match="already holds other work"):
+        vqa_tf.train(data / "train.csv", **toy.SETTINGS, seed=5, out=folder)
+    assert {file: file.stat().st_mtime_ns for file in [folder, *folder.rglob("*")]} == before
+
+
+def test_two_runs_cannot_share_a_folder(data):
+    Path("busy").mkdir()
+    with FileLock("busy/.lock"), pytest.raises(UserError, match="Another run is writing busy"):
+        vqa_tf.train(data / "train.csv", **toy.SETTINGS, out="busy")
+
+
+def test_the_best_epoch_is_kept(data, monkeypatch):
+    seen, accuracies = [], iter([10.0, 90.0, 20.0])
+
+    def accuracy(self):
+        seen.append(fitting.weights_of(self._model.network.whole)["answers/kernel"])
+        return next(accuracies)
+
+    monkeypatch.setattr(Validation, "accuracy", accuracy)
+    model = vqa_tf.load_model(vqa_tf.train(data / "train.csv", **toy.SETTINGS, epochs=3))
+    kept = fitting.weights_of(model.network.whole)["answers/kernel"]
+    assert [np.array_equal(kept, kernel) for kernel in seen] == [False, True, False]
+
+
+def test_fine_tuning_adds_words_and_answers_and_keeps_the_old(data, trained, tmp_path):
+    rows = list(csv.reader((data / "train.csv").read_text().splitlines()))[1:]
+    new = [(data / image, "Is it scarlet?", "yes" if answer == "red" else "no") for image, _, answer in rows[::2]]
+    toy.write_csv(tmp_path / "new.csv", new)
+    barely = vqa_tf.train("new.csv", init=trained(), steps=1, learning_rate=1e-6)
+    assert vqa_tf.evaluate(data / "test.csv", barely)["overall"] == 100
+    tuned = vqa_tf.train("new.csv", init=trained(), steps=80, learning_rate=0.02)
+    replies = [vqa_tf.ask(data / f"test/test{index}.png", "Is it scarlet?", tuned)[0] for index in range(3)]
+    assert [(reply.answer, reply.unknown_words) for reply in replies] == [("yes", []), ("no", []), ("no", [])]
+    with pytest.raises(UserError, match="--lstm-size 16, not 32"):
+        vqa_tf.train("new.csv", init=trained(), lstm_size=32)
+    with pytest.raises(UserError, match="--features thumbnail, not none"):
+        vqa_tf.train("new.csv", init=trained(), features="none")
+
+
+def test_the_thesis_recipe_gives_the_papers_settings_and_yields_to_flags(data):
+    one, two = (
+        plan_training(data / "train.csv", {"recipe": "thesis", "arch": arch, "features": "none", "steps": 9}).settings
+        for arch in (1, 2)
+    )
+    assert (one.embedding_size, one.lstm_size, one.lstm_layers, one.optimizer, one.steps) == (200, 512, 2, "rmsprop", 9)
+    assert (two.embedding_size, two.lstm_layers, two.weight_decay, two.batch_size) == (512, 1, 1e-4, 500)
+
+
+def test_ten_answers_become_soft_targets():
+    examples = [Example(0, Path(), "?", ("Cat",) * 6 + ("dog",) * 2 + ("emu",) * 2), Example(1, Path(), "?", ("emu",))]
+    ids, shares = answer_targets(examples, ["dog", "cat"], soft=True)
+    assert (ids[0].tolist(), shares.tolist()) == ([1, 0], [[0.75, 0.25], [0, 0]])
+    assert answer_targets(examples, ["dog", "cat"], soft=False)[1].tolist() == [[1], [0]]
+
+
+@given(st.lists(st.tuples(st.integers(0, 30), st.sampled_from([None, None, "a", "b"])), max_size=60), st.integers(0, 9))
+def test_no_photo_or_group_is_on_both_sides_of_the_split(rows, seed):
+    rows = [*rows, (100, None), (101, None)]
+    examples = [Example(index, Path(f"{photo}.jpg"), "?", group=group) for index, (photo, group) in enumerate(rows)]
+    training, validation = split_off_validation(examples, seed)
+    assert training and validation and len(training) + len(validation) == len(examples)
+    for field in ("image", "group"):
+        assert {getattr(row, field) for row in training} & {getattr(row, field) for row in validation} <= {None}
+
+
+def test_a_copy_of_a_photo_stays_with_the_original(tmp_path):
+    for index in range(20):
+        toy.picture("red", "top", index // 10).save(f"{index}.png")
+    examples = [Example(index, Path(f"{index}.png"), "?") for index in range(20)]
+    assert len(split_off_validation(examples, 0)[1]) == 10
+
+
+@given(st.lists(st.integers(0, 5), min_size=1), st.integers(1, 300))
+def test_an_epoch_holds_each_row_once(photos, batch_size):
+    assert sorted(shuffled_by_photo(np.array(photos), batch_size, np.random.default_rng(0))) == list(range(len(photos)))
