@@ -1,5 +1,6 @@
 """The `vqa-tf` command: its subcommands, its settings file, and how errors reach the user."""
 
+import io
 import sys
 from typing import Any
 
@@ -25,6 +26,8 @@ def _read_settings_file(context: typer.Context) -> None:
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a letter must not lose the result
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
     except UserError as error:

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 import vqa_tf
-from vqa_tf.cli.options import Data, Json, ModelOption, options_from
+from vqa_tf.cli.options import Data, Json, ModelOption, OutFolder, options_from
 from vqa_tf.cli.output import print_json
 from vqa_tf.evaluation.summary_text import summary_text
 from vqa_tf.settings.answering import AskSettings, EvaluateSettings, PredictSettings
@@ -49,6 +49,17 @@ def train(data: Data, **settings: Any) -> None:
     The defaults shown are Architecture 1's.
     """
     print(vqa_tf.train(data, **settings))
+
+
+@app.command()
+def teach(
+    model: Annotated[Path, typer.Argument(metavar="MODEL")],
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Words, phrases, or .txt files of them.")],
+    out: OutFolder,
+    plurals: Annotated[bool, typer.Option(help="Teach each one's plural too.")] = True,
+) -> None:
+    """Add objects to a grounded model, with no photos and no training."""
+    print(vqa_tf.teach(model, words, out, plurals=plurals))
 
 
 @app.command()

@@ -12,7 +12,8 @@ from vqa_tf.settings.fields import Settings, flag, value_type
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A file of photos and questions.")]
 ModelOption = Annotated[
-    Path | None, typer.Option("--model", help="Model folder or export. By default, the newest run in ./runs.")
+    Path | None,
+    typer.Option("--model", help="Model folder or export. By default the newest run in ./runs, else the ready model."),
 ]
 OutFolder = Annotated[Path, typer.Option("--out", help="Folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any
 
 from vqa_tf.answering.export_answerer import versions
-from vqa_tf.answering.loading import model_folder
 from vqa_tf.errors import UserError
 from vqa_tf.exports.description import describe
 from vqa_tf.exports.generated_cases import generated_cases
@@ -17,6 +16,7 @@ from vqa_tf.exports.verification import Verification
 from vqa_tf.exports.verify import Reference
 from vqa_tf.files import new_folder, require_vacant
 from vqa_tf.manifest import MANIFEST, is_made, read_manifest, write_manifest
+from vqa_tf.model_names import model_folder
 from vqa_tf.models.fusion import load_trained
 from vqa_tf.models.model import Model
 from vqa_tf.progress import say

@@ -11,7 +11,6 @@ from vqa_tf.exports.description import feature_maker, preparations, vector_specs
 from vqa_tf.exports.generated_cases import generated_cases
 from vqa_tf.exports.runner_script import runner_script
 from vqa_tf.manifest import write_manifest
-from vqa_tf.models.graph_function import as_inputs
 from vqa_tf.models.model import Model
 from vqa_tf.tensorflow_setup import tf
 from vqa_tf.tflite_conversion import to_tflite
@@ -36,16 +35,7 @@ class BundleWriter:
         return to_tflite(lambda **inputs: model.network.photo_half(make_features(inputs)), specs, precision, "photo")
 
     def _answer_model(self, precision: str) -> bytes:
-        half = self._model.network.question_half
-
-        def answer(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-            return {
-                "scores": self._model.probabilities(half(as_inputs(half, inputs | {"photo_index": tf.constant([0])})))
-            }
-
-        specs = {name: tf.TensorSpec((1, *tensor.shape[1:]), tensor.dtype) for name, tensor in half.input.items()}
-        specs.pop("photo_index", None)
-        return to_tflite(answer, specs, precision, "answer")
+        return self._model.one_question_tflite(self._model.network.question_half, precision)
 
     def write(self, folder: Path, photo_precision: str, answer_precision: str) -> None:
         content = self._description | {"precision": {"answer": answer_precision}}

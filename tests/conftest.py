@@ -9,9 +9,11 @@ from PIL import Image
 
 import vqa_tf
 from tests import toy
+from vqa_tf.backbones import catalogue
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
+catalogue.TEXT_TOWERS["thumbnail"] = toy.text_vectors
 
 
 @pytest.fixture(scope="session", autouse=True)

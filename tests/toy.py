@@ -1,6 +1,7 @@
 """Toy data whose answers only the picture can give, and settings that learn it in a second or two."""
 
 import csv
+import zlib
 
 import numpy as np
 from PIL import Image
@@ -35,3 +36,8 @@ def write_questions(folder, name, photos, first_seed=0):
         picture(colour, side, first_seed + index).save(folder / image)
         rows += [(image, "What colour is the band?", colour), (image, "Where is the band?", side)]
     return write_csv(folder / f"{name}.csv", rows)
+
+
+def text_vectors(texts):
+    """A text tower for the thumbnail backbone: each text is a random pattern of its own."""
+    return np.stack([np.random.default_rng(zlib.crc32(text.encode())).normal(size=192) for text in texts])

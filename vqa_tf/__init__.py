@@ -22,6 +22,7 @@ _PUBLIC = {
     "load_model": "answering.loading",
     "predict": "answering.predict",
     "store_features": "features.filling",
+    "teach": "training.teach",
     "train": "training.train",
 }
 __all__ = list(_PUBLIC)

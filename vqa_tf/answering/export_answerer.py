@@ -26,7 +26,7 @@ class ExportAnswerer(Answerer):
     def __init__(self, folder: Path, precomputed: Path | None) -> None:
         self.folder = folder
         self.manifest: dict[str, Any] = read_manifest(folder)
-        self.knowledge = Knowledge.load(folder)
+        self.knowledge = Knowledge.load(folder, self.manifest)
         self._precomputed = precomputed
         self._vector_files: dict[str, PrecomputedFeatures] = {}
 

@@ -1,14 +1,16 @@
 """What a model or export knows besides its weights: its words, its answers and what it was trained on."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from vqa_tf.examples.example import Example
 from vqa_tf.files import atomic, read_json, write_json
 from vqa_tf.hashing import bytes_digest, photo_key
+from vqa_tf.text.answer_groups import AnswerGroups
 from vqa_tf.text.answers import answer_key
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.vocabulary import Vocabulary
@@ -71,6 +73,12 @@ class Knowledge:
     vocabulary: Vocabulary
     answers: list[str]
     trained_on: TrainedOn
+    groups: AnswerGroups = field(default_factory=AnswerGroups)
+    """Only a grounded model has any."""
+
+    @property
+    def trainable_answers(self) -> list[str]:
+        return self.answers[: self.groups.common + self.groups.rare or None]
 
     def save(self, folder: Path) -> None:
         write_json(folder / VOCABULARY, self.vocabulary.words, overwrite=True)
@@ -79,7 +87,12 @@ class Knowledge:
             np.savez(scratch, **vars(self.trained_on))
 
     @classmethod
-    def load(cls, folder: Path) -> "Knowledge":
+    def load(cls, folder: Path, manifest: Mapping[str, Any]) -> "Knowledge":
         with np.load(folder / _HISTORY, allow_pickle=False) as hashes:
             trained_on = TrainedOn(**hashes)
-        return cls(Vocabulary(read_json(folder / VOCABULARY)), read_json(folder / ANSWERS), trained_on)
+        return cls(
+            Vocabulary(read_json(folder / VOCABULARY)),
+            read_json(folder / ANSWERS),
+            trained_on,
+            AnswerGroups(**manifest.get("answer_groups", {})),
+        )

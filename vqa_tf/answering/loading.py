@@ -4,10 +4,9 @@ import importlib
 from pathlib import Path
 
 from vqa_tf.answering.answerer import Answerer
-from vqa_tf.errors import UserError
+from vqa_tf.answering.ready import ReadyModel
 from vqa_tf.manifest import read_manifest
-from vqa_tf.progress import say
-from vqa_tf.training.runs import newest_model
+from vqa_tf.model_names import READY, model_folder
 
 # Imported only when needed: most of these bring in TensorFlow.
 _CLASSES = {
@@ -20,16 +19,6 @@ _CLASSES = {
 ModelLike = Answerer | str | Path | None
 
 
-def model_folder(model: str | Path | None) -> Path:
-    """The folder named or, for None, the newest finished run."""
-    if model is not None:
-        return Path(model)
-    if (folder := newest_model()) is None:
-        raise UserError("There is no finished run in ./runs; train a model, or give --model.")
-    say(f"using {folder}")
-    return folder
-
-
 def load_model(model: ModelLike = None, *, precomputed: str | Path | None = None) -> Answerer:
     """Open a model folder or an export once, to pass to `ask`, `predict` and `evaluate` many times.
 
@@ -38,5 +27,7 @@ def load_model(model: ModelLike = None, *, precomputed: str | Path | None = None
     if isinstance(model, Answerer):
         return model
     folder = model_folder(model)
+    if folder == READY:
+        return ReadyModel(folder)
     module, name = _CLASSES[read_manifest(folder, *_CLASSES)["kind"]]
     return getattr(importlib.import_module(module), name).load(folder, precomputed and Path(precomputed))

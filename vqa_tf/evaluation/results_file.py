@@ -5,15 +5,14 @@ from pathlib import Path
 
 from vqa_tf.errors import UserError
 from vqa_tf.examples.example import Example
-from vqa_tf.examples.tables import cell_text, json_items
-from vqa_tf.files import read_json
+from vqa_tf.examples.tables import cell_text, json_content, json_items
 from vqa_tf.progress import say
 
 
 def match_results(path: Path, examples: Sequence[Example]) -> tuple[list[Example], list[str]]:
     """The examples that the file answers, and its answers to them."""
     answers: dict[str, str] = {}
-    for place, item in json_items(path, read_json(path)):
+    for place, item in json_items(path, json_content(path)):
         if not isinstance(item, dict) or "question_id" not in item or "answer" not in item:
             raise UserError(f"{path} {place} needs a question_id and an answer.")
         identifier, answer = cell_text(item["question_id"]), item["answer"]

@@ -7,7 +7,6 @@ from pathlib import Path
 from vqa_tf.errors import UserError
 from vqa_tf.examples import tables
 from vqa_tf.examples.reading import heading_renamer, photo_locator
-from vqa_tf.files import read_json
 from vqa_tf.settings.data import DataSettings
 
 _TEXT_COLUMNS = ("caption", "captions", "label", "labels")
@@ -22,7 +21,11 @@ class Labelled:
 
 
 def read_labels(path: Path, settings: DataSettings) -> list[Labelled]:
-    if tables.file_kind(path) == ".json" and isinstance(content := read_json(path), dict) and "annotations" in content:
+    if (
+        tables.file_kind(path) == ".json"
+        and isinstance(content := tables.json_content(path), dict)
+        and "annotations" in content
+    ):
         return _coco_captions(path, content, settings)
     columns = tables.Columns(("image",), heading_renamer(settings.column, ("image", *_TEXT_COLUMNS)))
     locate = photo_locator(settings.images or path.parent)

@@ -15,7 +15,6 @@ from typing import Any
 from vqa_tf.errors import UserError
 from vqa_tf.examples import official, tables
 from vqa_tf.examples.example import Example
-from vqa_tf.files import read_json
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.text.tokenizer import question_problem
 
@@ -85,7 +84,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _records(path: Path, settings: DataSettings, columns: tables.Columns) -> Iterator[tables.Record]:
-    content = read_json(path) if tables.file_kind(path) == ".json" else None
+    content = tables.json_content(path) if tables.file_kind(path) == ".json" else None
     if official.is_official(content):
         return official.official_records(path, content or {}, settings)
     if settings.annotations:

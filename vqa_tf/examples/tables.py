@@ -14,7 +14,7 @@ from typing import Any
 import python_calamine
 
 from vqa_tf.errors import UserError
-from vqa_tf.files import read_json, read_text
+from vqa_tf.files import read_text
 
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",\t;|"
@@ -71,15 +71,15 @@ def read_records(path: Path, columns: Columns, sheet: str | None = None) -> Iter
     kind = file_kind(path)
     if kind in _WORKBOOKS:
         return _table_records(path, _workbook_rows(path, columns, sheet), columns)
-    if kind in (".jsonl", ".ndjson"):
-        return json_records(_json_lines(path), columns)
-    if kind == ".json":
-        return json_records(json_items(path, read_json(path)), columns)
+    if kind in (".json", ".jsonl", ".ndjson"):
+        return json_records(json_items(path, json_content(path)), columns)
     return _table_records(path, _delimited_rows(path, columns), columns)
 
 
 def json_items(path: Path, content: Any) -> Iterator[tuple[str, Any]]:
-    """The items of a list, which may be the only list of objects inside an object."""
+    """The items of `json_content`: lines, a list, or the only list of objects inside an object."""
+    if isinstance(content, Iterator):
+        return content
     if isinstance(content, dict):
         lists = [value for value in content.values() if isinstance(value, list) and value]
         lists = [value for value in lists if isinstance(value[0], dict)]
@@ -89,8 +89,20 @@ def json_items(path: Path, content: Any) -> Iterator[tuple[str, Any]]:
     return ((f"item {number}", item) for number, item in enumerate(content, start=1))
 
 
-def _json_lines(path: Path) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(io.StringIO(read_text(path), newline=None), start=1):
+def json_content(path: Path) -> Any:
+    """The file's one JSON value or, if it has one on each line, an iterator of them; either may bear either name."""
+    text = read_text(path)
+    try:
+        content = json.loads(text)
+    except json.JSONDecodeError as error:
+        if file_kind(path) == ".json" and error.msg != "Extra data":
+            raise UserError(f"{path} line {error.lineno} is not valid JSON: {error.msg}.") from None
+        return _json_lines(text)
+    return [content] if isinstance(content, dict) and file_kind(path) != ".json" else content
+
+
+def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
         if line.strip():
             try:
                 yield f"line {number}", json.loads(line)

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from vqa_tf.backbones.catalogue import Backbone
+from vqa_tf.errors import UserError
+from vqa_tf.features.backbone_features import BackboneFeatures
+from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.shelf import Shelf
 from vqa_tf.features.source import store_folder
 from vqa_tf.hashing import bytes_digest
@@ -12,6 +15,13 @@ from vqa_tf.progress import progress
 
 _PROMPT = "a photo of {}."
 _BATCH = 16
+
+
+def text_backbone(photo_inputs: PhotoInputs) -> Backbone:
+    match photo_inputs.sources:
+        case [BackboneFeatures(backbone=backbone)] if backbone.encode_texts:
+            return backbone
+    raise UserError("--arch grounded needs a backbone that also reads text; use --features siglip.")
 
 
 def text_vectors(backbone: Backbone, texts: Sequence[str]) -> np.ndarray:

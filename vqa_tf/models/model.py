@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from vqa_tf.answering.answerer import Answerer, Scored, number_photos
+from vqa_tf.answering.choosing import Chooser
 from vqa_tf.answering.knowledge import Knowledge
 from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
@@ -17,12 +18,17 @@ from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.source import PART_TYPES
 from vqa_tf.images.photos import Photo
 from vqa_tf.manifest import damage_named, read_manifest, write_manifest
+from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.models.batches import Batch, Encoded
 from vqa_tf.models.graph_function import as_inputs, graph_function
+from vqa_tf.models.grounding import BY_TEXT, ground
 from vqa_tf.models.network import Blueprint, Network, build_network
-from vqa_tf.models.weights import WEIGHTS, read_arrays, set_weights, weights_of, write_arrays
+from vqa_tf.models.weights import WEIGHTS, Arrays, carry_over, read_arrays, set_weights, weights_of, write_arrays
 from vqa_tf.settings.model import ModelSettings
-from vqa_tf.tensorflow_setup import tf
+from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.text.answer_groups import grouped
+from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.tflite_conversion import to_tflite
 
 
 @dataclasses.dataclass(eq=False)
@@ -42,6 +48,16 @@ class Model(Answerer):
     @functools.cached_property
     def logits(self) -> Callable[[Batch], np.ndarray]:
         return graph_function(lambda batch: self.network.whole(as_inputs(self.network.whole, batch)))
+
+    def one_question_tflite(self, part: keras.Model, precision: str) -> bytes:
+        """The whole network or its question half as a TFLite file that gives one question's `scores`."""
+
+        def answer(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
+            return {"scores": self.probabilities(part(as_inputs(part, inputs | {"photo_index": tf.constant([0])})))}
+
+        specs = {name: tf.TensorSpec((1, *tensor.shape[1:]), tensor.dtype) for name, tensor in part.input.items()}
+        specs.pop("photo_index", None)
+        return to_tflite(answer, specs, precision, "answer")
 
     def encoded(self, examples: Sequence[Example]) -> Encoded:
         return Encoded.of(examples, self.knowledge.vocabulary, self.max_words, self.photo_inputs)
@@ -77,9 +93,32 @@ class SingleModel(Model):
     """A model of one architecture, which is what `train` makes."""
 
     def __init__(self, settings: ModelSettings, knowledge: Knowledge, photo_inputs: PhotoInputs) -> None:
-        network = build_network(Blueprint(settings, knowledge.vocabulary, knowledge.answers, photo_inputs.shapes))
+        network = build_network(
+            Blueprint(settings, knowledge.vocabulary, knowledge.answers, photo_inputs.shapes, knowledge.groups)
+        )
         super().__init__(network, knowledge, photo_inputs, settings.max_words)
         self.settings = settings
+
+    def offering(self, choices: Iterable[str]) -> Answerer:
+        new = Chooser(self.knowledge.answers).unscored(list(dict.fromkeys(choices)))
+        return self.knowing(general=new) if new and ARCHITECTURES[self.settings.arch].is_grounded else self
+
+    def knowing(self, taught: Sequence[str] = (), general: Sequence[str] = ()) -> "SingleModel":
+        """A grounded model's copy with more words and answers. Taught answers are favoured over general ones."""
+        old = self.knowledge
+        common, rare, old_taught, old_general = old.groups.split(old.answers)
+        answers, groups = grouped(common, rare, [*old_taught, *taught], [*old_general, *general])
+        vocabulary = Vocabulary([*old.vocabulary.words, *(word for phrase in taught for word in phrase.split())])
+        model = SingleModel(self.settings, Knowledge(vocabulary, answers, old.trained_on, groups), self.photo_inputs)
+        model.start_from(old, weights_of(self.network.whole))
+        model.temperature = self.temperature
+        return model
+
+    def start_from(self, known: Knowledge | None, arrays: Arrays) -> None:
+        """Take over another model's or an autoencoder's weights, if there is one, and fill a grounded table."""
+        carry_over(self.network.whole, {name: array for name, array in arrays.items() if name not in BY_TEXT})
+        if ARCHITECTURES[self.settings.arch].is_grounded:
+            ground(self.network.whole, self.knowledge, self.photo_inputs, (known, arrays) if known else None)
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         """`training` is kept for people to read; loading does not need it."""
@@ -89,6 +128,7 @@ class SingleModel(Model):
             "settings": dataclasses.asdict(self.settings),
             "features": self.photo_inputs.reference(folder),
             "tokenizer": dataclasses.asdict(self.knowledge.vocabulary.tokenizer),
+            "answer_groups": dataclasses.asdict(self.knowledge.groups),
             "temperature": self.temperature,
             "training": training,
         }
@@ -99,7 +139,7 @@ class SingleModel(Model):
         manifest = read_manifest(folder, "model")
         with damage_named(folder):
             photo_inputs = PhotoInputs.referred_to(manifest["features"], folder, precomputed)
-            model = cls(ModelSettings.of(manifest["settings"]), Knowledge.load(folder), photo_inputs)
+            model = cls(ModelSettings.of(manifest["settings"]), Knowledge.load(folder, manifest), photo_inputs)
             set_weights(model.network.whole, read_arrays(folder / WEIGHTS))
             model.temperature = float(manifest["temperature"])
         return model

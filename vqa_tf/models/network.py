@@ -9,6 +9,7 @@ from typing import Any
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.settings.model import ModelSettings
 from vqa_tf.tensorflow_setup import keras
+from vqa_tf.text.answer_groups import AnswerGroups
 from vqa_tf.text.vocabulary import Vocabulary
 
 Shapes = Mapping[str, tuple[int, ...]]
@@ -21,6 +22,7 @@ class Blueprint:
     answers: list[str]
     photo_shapes: Shapes
     """One photo's features by input name: `vector_0`, `grid_0`, then `vector_1` in early fusion."""
+    answer_groups: AnswerGroups = field(default_factory=AnswerGroups)
 
 
 @dataclass(frozen=True)

@@ -25,3 +25,8 @@ def read_phrases(path: Path) -> list[str]:
 
 def read_words(path: Path) -> list[str]:
     return list(dict.fromkeys(word for phrase in read_phrases(path) for word in phrase.split()))
+
+
+def general_list(name: str) -> list[str]:
+    """The everyday `words`, or the `things` that may also be answers, which every grounded model knows."""
+    return read_phrases(Path(__file__).with_name(f"general_{name}.txt"))

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.models.batches import Batch
 from vqa_tf.models.graph_function import as_inputs
 from vqa_tf.models.model import SingleModel
@@ -15,19 +16,18 @@ from vqa_tf.training.targets import answer_targets
 from vqa_tf.training.validation import Validation
 from vqa_tf.training.word_dropout import hide_words
 
-_USUAL_EPOCHS, _USUAL_BATCH = 12, 256
-
 
 def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
-    settings = plan.settings
+    settings, architecture = plan.settings, ARCHITECTURES[plan.settings.arch]
     keras.utils.set_random_seed(settings.seed)
     model = SingleModel(ModelSettings.within(settings), plan.knowledge, plan.photo_inputs)
     network = model.network.whole
     encoded = model.encoded(plan.training)
-    set_initial_weights(network, settings, encoded.features, plan.start)
+    set_initial_weights(network, settings, encoded.features)
+    model.start_from(plan.start.knowledge if plan.start else None, plan.start.weights() if plan.start else {})
     validation = Validation(model, plan.validation)
 
-    ids, shares = answer_targets(plan.training, plan.knowledge.answers, soft=settings.targets == "soft")
+    ids, shares = answer_targets(plan.training, plan.knowledge.trainable_answers, soft=settings.targets == "soft")
     learnable = np.flatnonzero(shares.any(axis=1))
 
     def batch_of(positions: np.ndarray) -> Batch:
@@ -39,9 +39,9 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
         logits = network(as_inputs(network, batch), training=True)
         return soft_cross_entropy(logits, batch["answer_ids"], batch["answer_shares"])
 
-    batch_size = settings.batch_size or batch_size_for(len(learnable), _USUAL_BATCH)
+    batch_size = settings.batch_size or batch_size_for(len(learnable), architecture.usual_batch)
     batches = ShuffledBatches(encoded.photo[learnable], batch_size, settings.seed, batch_of)
-    epochs = epochs_for(batches.steps_per_epoch, _USUAL_EPOCHS)
+    epochs = epochs_for(batches.steps_per_epoch, architecture.usual_epochs)
     task = Task(
         network, loss, batches, batches.steps_per_epoch, epochs, lambda: {"val_accuracy": validation.accuracy()}
     )

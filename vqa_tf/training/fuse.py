@@ -11,6 +11,7 @@ from vqa_tf.examples.reading import read_questions
 from vqa_tf.files import new_folder
 from vqa_tf.hashing import folder_digest
 from vqa_tf.manifest import is_made, write_manifest
+from vqa_tf.model_names import model_folder
 from vqa_tf.models.fusion import FusedModel, load_trained
 from vqa_tf.progress import say
 from vqa_tf.training.validation import Validation
@@ -18,7 +19,7 @@ from vqa_tf.training.validation import Validation
 
 def fuse(models: Sequence[str | Path], out: str | Path, *, val: str | Path | None = None) -> Path:
     """Write the late fusion of model folders. With `val`, its scores are calibrated on those questions."""
-    folders, out = [Path(model) for model in models], Path(out)
+    folders, out = [model_folder(model) for model in models], Path(out)
     if len(folders) < 2:
         raise UserError("Give at least two models to fuse.")
     members = [load_trained(folder) for folder in folders]

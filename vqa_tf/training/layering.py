@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
+from vqa_tf.model_names import model_folder
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.settings.fields import Settings
 from vqa_tf.settings.toml_files import recipe_values
@@ -20,7 +21,7 @@ def settle(
     """
     asked: Any = kind.of(given)
     chosen = {name: getattr(asked, name) for name, value in given.items() if value is not None}
-    start = StartingPoint.load(asked.init, *starts) if asked.init else None
+    start = StartingPoint.load(model_folder(asked.init), *starts) if asked.init else None
     inherited = {}
     if start:
         start.check(chosen)

@@ -11,15 +11,18 @@ from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import read_questions
 from vqa_tf.features.photo_inputs import PhotoInputs
+from vqa_tf.features.text_vectors import text_backbone
 from vqa_tf.hashing import bytes_digest, digest
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.progress import say
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.training import TrainSettings
+from vqa_tf.text.answer_groups import AnswerGroups
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.vocabulary import Vocabulary
-from vqa_tf.text.word_lists import read_words
+from vqa_tf.text.word_lists import general_list, read_phrases
 from vqa_tf.training.layering import settle
+from vqa_tf.training.open_answers import grounded_answers
 from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs
 from vqa_tf.training.targets import choose_answers
 from vqa_tf.training.validation_split import split_off_validation
@@ -43,7 +46,14 @@ class Plan:
         settings = self.settings.without_paths() | {"features": None, "recipe": None}
         features = [source.fingerprint for source in self.photo_inputs.sources]
         return digest(
-            [settings, features, rows, self.knowledge.vocabulary.words, self.start and self.start.fingerprint]
+            [
+                settings,
+                features,
+                rows,
+                self.knowledge.vocabulary.words,
+                self.knowledge.answers,
+                self.start and self.start.fingerprint,
+            ]
         )
 
 
@@ -54,17 +64,26 @@ def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
     if settings.val:
         for_validation = DataSettings(images=settings.images, column=settings.column, sheet=settings.sheet)
         files.append(read_questions(settings.val, for_validation, need_answers=True))
-    extra_words = read_words(settings.vocab) if settings.vocab else []
+    listed = read_phrases(settings.vocab) if settings.vocab else []
+    is_grounded = ARCHITECTURES[settings.arch].is_grounded
+    if is_grounded:
+        text_backbone(photo_inputs)
+    elif settings.answers == "open":
+        raise UserError("Only --arch grounded can answer with words that training never had; leave --answers out.")
     examples, *held_out = good_examples(files, photo_inputs.sources)
     training, validation = (examples, held_out[0]) if held_out else split_off_validation(examples, settings.seed)
 
     known = start.knowledge if start else Knowledge(Vocabulary([]), [], TrainedOn())
     words = sorted({word for example in training for word in tokenize(example.question)})
-    answers = choose_answers(training, settings.max_answers, known.answers)
+    if is_grounded:
+        answers, groups = grounded_answers(training, settings, known, listed)
+        listed = [*general_list("words"), *general_list("things"), *listed]
+    else:
+        answers, groups = choose_answers(training, settings.max_answers, known.answers), AnswerGroups()
     if len(answers) < 2:
         raise UserError(f"Every training row of {data} has the answer {answers[0]!r}; add rows with others.")
-    vocabulary = Vocabulary([*known.vocabulary.words, *words, *extra_words])
-    knowledge = Knowledge(vocabulary, answers, known.trained_on | TrainedOn.of(training))
+    vocabulary = Vocabulary([*known.vocabulary.words, *words, *(word for phrase in listed for word in phrase.split())])
+    knowledge = Knowledge(vocabulary, answers, known.trained_on | TrainedOn.of(training), groups)
     if held_out:
         validation = _unseen(validation, knowledge.trained_on, settings.val)
     return Plan(settings, start, photo_inputs, training, validation, knowledge)

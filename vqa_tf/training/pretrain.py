@@ -15,7 +15,7 @@ from vqa_tf.hashing import bytes_digest, digest, file_digest
 from vqa_tf.manifest import read_manifest, write_manifest
 from vqa_tf.models.autoencoder import Autoencoder
 from vqa_tf.models.network import Blueprint
-from vqa_tf.models.weights import WEIGHTS, weights_of, write_arrays
+from vqa_tf.models.weights import WEIGHTS, carry_over, weights_of, write_arrays
 from vqa_tf.progress import say
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.model import EncoderSettings, ModelSettings
@@ -89,7 +89,8 @@ def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: l
             autoencoder = _autoencoder(settings, vocabulary, PhotoInputs.of([]))
             if not settings.uniform_init:
                 autoencoder.softmax.bias.assign(word_prior(survey, vocabulary))
-            set_initial_weights(autoencoder.model, settings, {}, start)
+            set_initial_weights(autoencoder.model, settings, {})
+            carry_over(autoencoder.model, start.weights() if start else {})
             if start and len(vocabulary) > len(start.knowledge.vocabulary):
                 _expand(autoencoder, vocabulary, start.knowledge.vocabulary, survey, settings)
             sentences = corpus_sentences(survey, vocabulary, settings)
@@ -117,7 +118,8 @@ def _with_photos(
         with run.claimed() as folder:
             autoencoder = _autoencoder(settings, vocabulary, photo_inputs)
             sentences = paired_sentences(pairs, vocabulary, photo_inputs, settings)
-            set_initial_weights(autoencoder.model, settings, sentences.features, start)
+            set_initial_weights(autoencoder.model, settings, sentences.features)
+            carry_over(autoencoder.model, start.weights())
             _fit_and_save(autoencoder, sentences, settings, vocabulary, photo_inputs, folder)
     return Pretrained.load(run.folder)
 

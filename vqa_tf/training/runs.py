@@ -9,9 +9,9 @@ from filelock import FileLock, Timeout
 
 from vqa_tf.errors import UserError
 from vqa_tf.files import read_json, require_vacant, write_json
-from vqa_tf.manifest import MANIFEST, read_manifest
+from vqa_tf.manifest import MANIFEST
 from vqa_tf.progress import say
-from vqa_tf.settings.fitting import RUNS, FitSettings
+from vqa_tf.settings.fitting import FitSettings
 
 CHECKPOINT = "checkpoint.safetensors"
 _JOB, _LOCK = "job.json", ".lock"
@@ -51,9 +51,3 @@ class Run:
             yield self.folder
             (self.folder / CHECKPOINT).unlink(missing_ok=True)
         (self.folder / _LOCK).unlink(missing_ok=True)
-
-
-def newest_model() -> Path | None:
-    manifests = sorted(RUNS.glob(f"*/{MANIFEST}"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
-    folders = (manifest.parent for manifest in manifests)
-    return next((folder for folder in folders if read_manifest(folder)["kind"] in ("model", "fusion")), None)

@@ -11,7 +11,7 @@ from vqa_tf.features.catalogue import feature_sources
 from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.hashing import file_digest
 from vqa_tf.manifest import damage_named, read_manifest
-from vqa_tf.models.weights import WEIGHTS
+from vqa_tf.models.weights import WEIGHTS, Arrays, read_arrays
 from vqa_tf.settings.fields import flag
 
 _FREE = ("dropout", "max_words", "share_prefixes")  # no weight depends on these
@@ -31,8 +31,11 @@ class StartingPoint:
     def load(cls, folder: Path, *kinds: str) -> "StartingPoint":
         manifest = read_manifest(folder, *kinds)
         with damage_named(folder):
-            content = manifest["kind"], manifest["settings"], Knowledge.load(folder), manifest["features"]
+            content = manifest["kind"], manifest["settings"], Knowledge.load(folder, manifest), manifest["features"]
             return cls(folder, *content, file_digest(folder / WEIGHTS).hex())
+
+    def weights(self) -> Arrays:
+        return read_arrays(self.folder / WEIGHTS)
 
     def check(self, chosen: Mapping[str, Any]) -> None:
         """Refuse settings that its weights do not fit."""

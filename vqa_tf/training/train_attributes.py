@@ -61,7 +61,7 @@ def train_attributes(
         shape = {"hidden_size": settings.hidden_size, "vgg_head": settings.vgg_head}
         head = build_attribute_head(inputs.shapes["grid_0"], len(attributes), settings.hidden_size, settings.vgg_head)
         features = inputs.stored(images)
-        set_initial_weights(head, settings, features, None)
+        set_initial_weights(head, settings, features)
         if settings.vgg_head:
             load_vgg_layers(head)
         best = fit(_task(head, features["grid_0"], has, settings), settings, folder)

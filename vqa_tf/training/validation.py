@@ -9,7 +9,7 @@ from vqa_tf.examples.example import Example
 from vqa_tf.models.model import Model
 from vqa_tf.tensorflow_setup import tf
 
-_TEMPERATURES = np.geomspace(0.25, 4, 49)
+_TEMPERATURES = np.geomspace(0.25, 32, 85)
 
 
 class Validation:

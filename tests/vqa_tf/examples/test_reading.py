@@ -54,6 +54,8 @@ def plain(examples):
         ("headings.csv", table(",", header=(" Image", "QUESTION ", "Answer"))),
         ("zipped.csv.gz", gzip.compress(table(",").encode())),
         ("lines.jsonl", "\n\n".join(map(json.dumps, RECORDS))),
+        ("lines.json", "\n".join(map(json.dumps, RECORDS))),
+        ("list.jsonl", json.dumps(RECORDS, indent=1)),
         ("list.json", json.dumps(RECORDS)),
         ("wrapped.json", json.dumps({"version": 1, "rows": RECORDS})),
         ("typed.json", json.dumps(RECORDS).replace('"TRUE"', "true").replace('"2"', "2.0")),

@@ -172,4 +172,4 @@ def test_a_multimodal_autoencoder_reads_the_photo_and_hands_on_its_projection(ar
     assert np.array_equal(text["words/embeddings"], multimodal["words/embeddings"])
     model = vqa_tf.train(data / "train.csv", init=folder, steps=1, learning_rate=1e-6)
     np.testing.assert_allclose(read_arrays(model / WEIGHTS)["photo/kernel"], multimodal["photo/kernel"], atol=1e-4)
-    assert vqa_tf.load_model(model).settings.skip_connection == (arch == "1")
+    assert vqa_tf.load_model(model).settings.features == "thumbnail"

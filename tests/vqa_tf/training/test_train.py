@@ -130,3 +130,19 @@ def test_a_copy_of_a_photo_stays_with_the_original(tmp_path):
 @given(st.lists(st.integers(0, 5), min_size=1), st.integers(1, 300))
 def test_an_epoch_holds_each_row_once(photos, batch_size):
     assert sorted(shuffled_by_photo(np.array(photos), batch_size, np.random.default_rng(0))) == list(range(len(photos)))
+
+
+def test_scores_are_calibrated_on_validation_rows(data, tmp_path):
+    """Training says red every time, but it is right for only 7 validation photos in 10."""
+    toy.write_csv(
+        tmp_path / "train.csv", [(f"{row}.jpg", f"Colour {row % 2}?", ("red", "blue")[row % 2]) for row in range(64)]
+    )
+    toy.write_csv(
+        tmp_path / "val.csv", [(f"v{row}.jpg", "Colour 0?", "red" if row % 10 < 7 else "blue") for row in range(400)]
+    )
+    model = vqa_tf.load_model(
+        vqa_tf.train("train.csv", val="val.csv", **toy.SETTINGS | {"features": "none", "steps": 40})
+    )
+    assert vqa_tf.ask(b"", "Colour 0?", model)[0].score == pytest.approx(0.7, abs=0.03)
+    model.temperature = 1
+    assert vqa_tf.ask(b"", "Colour 0?", model)[0].score > 0.95

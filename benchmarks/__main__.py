@@ -1,0 +1,44 @@
+"""make bench [DATA=questions] [CORPUS=text] [ONLY=key,key]. The last line is a JSON object of ratios."""
+
+import argparse
+import functools
+import json
+import os
+import tempfile
+from pathlib import Path
+
+from benchmarks import pretraining, tflite, training
+from benchmarks.inputs import Inputs
+
+BENCHMARKS = {  # how to measure each ratio, and its target
+    "train_arch1": (functools.partial(training.train, "1"), 2),
+    "train_arch2": (functools.partial(training.train, "2"), 1.5),
+    "predict": (training.predict, 3),
+    "pretrain_ae": (pretraining.speed, 4),
+    "pretrain_ae_perplexity": (pretraining.perplexity, 2),
+    "pretrain_ae_memory": (pretraining.memory, 0.95),
+    "tflite_answer": (tflite.answer, 5),
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, help="questions, whose photos need not exist; by default, generated ones")
+    parser.add_argument("--corpus", type=Path, help="text for the perplexity; by default, generated")
+    parser.add_argument("--only", default=",".join(BENCHMARKS))
+    arguments = parser.parse_args()
+    if unknown := set(arguments.only.split(",")) - BENCHMARKS.keys():
+        parser.error(f"no benchmark {unknown.pop()}; there are {', '.join(BENCHMARKS)}")
+    ratios = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        os.environ["VQA_TF_CACHE"] = scratch
+        inputs = Inputs(Path(scratch), arguments.data, arguments.corpus)
+        for key in arguments.only.split(","):
+            measure, target = BENCHMARKS[key]
+            print(key, flush=True)
+            ratios[key] = round(measure(inputs), 2)
+            print(f"  ratio {ratios[key]}, target {target}{'' if ratios[key] >= target else ': MISSED'}", flush=True)
+    print(json.dumps(ratios))
+
+
+main()

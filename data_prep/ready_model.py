@@ -1,0 +1,29 @@
+"""Trains the ready model and packs it: python -m vqa_tf.data_prep.ready_model TRAIN VAL vqa_tf/ready"""
+
+import shutil
+import sys
+from pathlib import Path
+
+import numpy as np
+
+import vqa_tf
+from vqa_tf.files import new_folder
+from vqa_tf.models.weights import WEIGHTS, read_arrays, write_arrays
+
+
+def pack(model: Path, out: Path) -> None:
+    """Copy a model folder without its logs, and with its learnt matrices at half precision."""
+    with new_folder(out) as scratch:
+        for file in (*model.glob("*.json"), *model.glob("*.npz")):
+            if file.name != "job.json":
+                shutil.copyfile(file, scratch / file.name)
+        arrays = read_arrays(model / WEIGHTS)
+        write_arrays(
+            scratch / WEIGHTS,
+            arrays | {name: arrays[name].astype(np.float16) for name in arrays if name.endswith("kernel")},
+        )
+
+
+if __name__ == "__main__":
+    training, validation, folder = sys.argv[1:]
+    pack(vqa_tf.train(training, val=validation, recipe="ready"), Path(folder))
