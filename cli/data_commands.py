@@ -38,7 +38,7 @@ def download(
 @options_from(DataSettings)
 def check(
     data: Data,
-    features: Annotated[str | None, typer.Option(help="Check only what these features need.")] = None,
+    features: Annotated[str | None, typer.Option(help="A file of vectors to check in place of the photos.")] = None,
     **settings: Any,
 ) -> None:
     """Name every bad row and photo, and sum up the rest."""

@@ -8,6 +8,7 @@ from vqa_tf.cli.experiment_steps import Split, Steps
 from vqa_tf.cli.experiment_table import Results, Scores, as_csv, as_markdown, scores_of
 from vqa_tf.errors import UserError
 from vqa_tf.files import write_files
+from vqa_tf.hashing import digest
 from vqa_tf.progress import say
 from vqa_tf.settings.experiment import ExperimentSettings, Row
 from vqa_tf.settings.fields import flag
@@ -32,6 +33,7 @@ def run_experiment(grid: str | Path, **given: Any) -> str:
     out = settings.out or RUNS / file.stem
     splits = _splits(settings, tables["split"], out)
 
+    table = f"results-{digest(sorted(settings.only))[:8]}" if settings.only else "results"  # a part spares the whole
     results: Results = []
     for row, own_settings in rows:
         steps, seeds = Steps(settings, tables, splits[row.split], out), []
@@ -39,8 +41,9 @@ def run_experiment(grid: str | Path, **given: Any) -> str:
             say(f"row {row.name}, seed {seed}")
             seeds.append(_scores(steps.model(row, own_settings, seed), steps.split, tables["evaluate"]))
         results.append((row, seeds))
-        texts = {out / "results.md": as_markdown(results) + "\n", out / "results.csv": as_csv(results)}
+        texts = {out / f"{table}.md": as_markdown(results) + "\n", out / f"{table}.csv": as_csv(results)}
         write_files(texts, overwrite=True)
+    say(f"wrote {out / table}.md and .csv")
     return as_markdown(results)
 
 

@@ -1,6 +1,7 @@
 """Command-line options made from settings classes, so that each default and help text is written once."""
 
 import dataclasses
+import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Annotated, Any, Optional
 
 import typer
 
+from vqa_tf.cli.settings_file import overruled
 from vqa_tf.settings.fields import Settings, flag, value_type
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A file of photos and questions.")]
@@ -24,10 +26,16 @@ def options_from(settings: type[Settings]) -> Callable[[Callable], Callable]:
 
     def decorate(command: Callable) -> Callable:
         *own, _ = inspect.signature(command).parameters.values()
-        parameters = [*own, *map(_parameter, dataclasses.fields(settings))]
-        command.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        command.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        return command
+        context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
+        parameters = [*own, context, *map(_parameter, dataclasses.fields(settings))]
+
+        @functools.wraps(command)
+        def run(context: typer.Context, **values: Any) -> None:
+            command(**values | dict.fromkeys(overruled(context, values)))
+
+        run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+        return run
 
     return decorate
 

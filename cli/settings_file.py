@@ -7,9 +7,19 @@ from pathlib import Path
 from typing import Any
 
 from vqa_tf.errors import UserError
+from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.settings.fields import did_you_mean
+from vqa_tf.settings.model import ModelSettings
 from vqa_tf.settings.toml_files import SETTINGS_FILE, read_toml, setting_name
 from vqa_tf.settings.training import TrainSettings
+
+_RIVALS = {
+    "steps": ["epochs"],
+    "results": ["model"],
+    "model": ["results"],
+    "random": ["novel_words"],
+    "init": [name for name in ModelSettings.names() if name not in ("dropout", "max_words")],
+}
 
 
 def option_defaults(commands: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
@@ -37,6 +47,16 @@ def _as_typed(value: Any, option: Any) -> Any:
     if option.multiple or option.nargs == -1:
         return [str(item) for item in (value if isinstance(value, list) else [value])]
     return str(value)
+
+
+def overruled(context: Any, values: Mapping[str, Any]) -> set[str]:
+    """Values from the file that give way to a flag of another name."""
+    sources = {name: context.get_parameter_source(name).name for name in values}
+    typed = {name for name, source in sources.items() if source == "COMMANDLINE"}
+    rivals = {rival for name in typed for rival in _RIVALS.get(name, ())}
+    if "arch" in typed and (architecture := ARCHITECTURES.get(values["arch"])) and architecture.is_grounded:
+        rivals.add("features")
+    return {name for name in rivals if sources.get(name) == "DEFAULT_MAP"}
 
 
 def commented_settings(data: Path | None) -> str:

@@ -21,7 +21,7 @@ from vqa_tf.text.nouns import Mentions, NounFinder
 from vqa_tf.text.plurals import plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
-from vqa_tf.training.validation_split import hold_out, validation_size
+from vqa_tf.training.validation_split import hold_out, linked_units, validation_size
 
 NOVEL_WORDS = "novel_words.txt"
 
@@ -66,7 +66,7 @@ def _english_if_installed() -> English | None:
 
 
 def _pooled(paths: Sequence[str | Path], settings: SplitSettings) -> list[Example]:
-    files = [read_questions(Path(path), settings, need_answers=True) for path in paths]
+    files = [read_questions(Path(path), settings, need_answers=True, group=settings.group) for path in paths]
     examples = [example for part in good_examples(files) for example in part]
     if len({example.id for example in examples}) < len(examples):
         return [dataclasses.replace(example, id=index) for index, example in enumerate(examples)]
@@ -75,7 +75,8 @@ def _pooled(paths: Sequence[str | Path], settings: SplitSettings) -> list[Exampl
 
 def _by_photo(examples: list[Example], rows: float, seed: int) -> tuple[list[Example], list[Example]]:
     """By the photos' names, so that the split is the same with and without the files."""
-    return hold_out(examples, number_photos([example.image for example in examples])[1], rows, seed)
+    photo = number_photos([example.image for example in examples])[1]
+    return hold_out(examples, linked_units(examples, photo), rows, seed)
 
 
 def _by_noun(examples: list[Example], novel: Mentions) -> tuple[list[Example], list[Example]]:

@@ -86,8 +86,9 @@ def _saved_model(model: Model, source: Path, out: Path, reference: Reference) ->
 
 
 def _bundle(model: Model, source: Path, out: Path, reference: Reference, settings: ExportSettings) -> Verification:
-    description = describe(model, source, out)
-    if _is_export_of(out, description) and settings.precision in (None, *set(read_manifest(out)["precision"].values())):
+    asked = {"asked_precision": settings.precision or ("smallest" if settings.data else "float16")}
+    description = describe(model, source, out) | asked
+    if _is_export_of(out, description) and is_made(out, asked):
         say(f"{out} is already this model")
         return _passed(reference.compare(out), "; remove it and export again")
     if settings.precision or not settings.data:

@@ -71,6 +71,8 @@ def require_vacant(path: Path, ours: Collection[str] = ()) -> None:
 def new_folder(path: Path) -> Iterator[Path]:
     """Like `atomic`, for a folder that must not replace anything."""
     require_vacant(path)
+    if path.resolve() == Path.cwd():
+        raise UserError("--out cannot be the current folder; name a new one.")
     with atomic(path) as scratch:
         scratch.mkdir()
         yield scratch

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -39,8 +40,13 @@ def folder_digest(folder: Path) -> str:
 
 
 def photo_key(path: Path) -> bytes:
-    """A photo's content or, where only its vectors or questions are at hand, its file name."""
+    """A photo's content or, where only its vectors or questions are at hand, its name."""
     try:
         return file_digest(path)
     except OSError:
-        return bytes_digest(path.name.encode())
+        return photo_name_key(path)
+
+
+def photo_name_key(path: Path) -> bytes:
+    """With its folder's name, since train/1.jpg and test/1.jpg are different photos."""
+    return bytes_digest(os.fsencode(f"{Path(os.path.abspath(path)).parent.name}/{path.name}"))  # noqa: PTH100

@@ -52,6 +52,15 @@ def test_from_a_settings_file_to_answers(run, data):
     assert re.search(r"overall +100\.00", run("evaluate", data / "test.csv")[1])
 
 
+def test_flags_overrule_rival_values_of_the_settings_file(run, data, trained):
+    Path("vqa-tf.toml").write_text("features = 'none'\nmodel = 'gone'\n[train]\nepochs = 3")
+    folder = run("train", data / "train.csv", "--init", trained(), "--steps", 2)[1]
+    assert json.loads(Path(folder.strip(), "manifest.json").read_text())["training"]["best"]["step"] == 2
+    Path("r.json").write_text('[{"question_id": 0, "answer": "red"}]')
+    assert run("evaluate", data / "test.csv", "--results", "r.json")[0] == 0
+    assert "gone.png does not exist" in run("check", toy.write_csv(Path("q.csv"), [("gone.png", "Why?", "so")]))[1]
+
+
 def test_init_writes_every_default_and_keeps_an_edited_file(run, data):
     assert run("init", data / "train.csv")[0] == 0
     text = Path("vqa-tf.toml").read_text()

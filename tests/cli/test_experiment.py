@@ -3,6 +3,7 @@ import json
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import vqa_tf
@@ -86,7 +87,15 @@ def test_a_grid_gives_the_spread_reuses_its_work_and_keeps_names_as_text(inputs,
     table = vqa_tf.run_experiment("grid.toml", data="split")
     assert r"=1+1\|\<b\>" in table and "±" in table and Path("runs/grid/results.md").read_text().strip() == table
     (row,) = csv.DictReader(Path("runs/grid/results.csv").read_text().splitlines())
-    assert (row["row"], row["seeds"]) == ("'=1+1|<b>", "2") and float(row["overall sd"]) >= 0
+    assert (row["row"], row["seeds"]) == ("'=1+1|<b>", "2")
+    scores = [
+        vqa_tf.evaluate("split/test.json", run, open_ended=True)["overall"] for run in Path("runs/grid/runs").iterdir()
+    ]
+    assert (float(row["overall"]), float(row["overall sd"])) == pytest.approx(
+        (np.mean(scores), np.std(scores, ddof=1)), abs=0.01
+    )
+    vqa_tf.run_experiment("grid.toml", data="split", only="=1+1|<b>", seeds=0)
+    assert Path("runs/grid/results.md").read_text().strip() == table
     capsys.readouterr()
     assert vqa_tf.run_experiment("grid.toml", data="split") == table
     assert capsys.readouterr().err.count("already finished") == 2

@@ -89,3 +89,11 @@ def test_the_novel_column_counts_questions_with_no_known_object():
     Path("novel.txt").write_text("kite")
     summary = vqa_tf.evaluate("q.csv", results="r.json", novel_words="novel.txt", english=TinyEnglish())
     assert (summary["overall"], summary["novel"], summary["parts"]["novel"]["questions"]) == (25, 50, 2)
+
+
+def test_a_group_stays_on_one_side():
+    rows = [(f"{index}.jpg", "Ripe?", "yes", f"plant {index % 10}") for index in range(100)]
+    toy.write_csv(Path("all.csv"), rows, ("image", "question", "answer", "Plant"))
+    vqa_tf.split("all.csv", "out", english=TinyEnglish(), random=True, group="plant")
+    files = [read_questions(Path(f"out/{name}.jsonl"), group="group") for name in ("train", "val", "test")]
+    assert [len({row.group for row in file.examples}) for file in files] == [7, 1, 2]

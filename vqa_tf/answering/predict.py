@@ -22,14 +22,18 @@ def predict(data: str | Path, model: ModelLike = None, **settings: Any) -> list[
     file = read_questions(Path(data), chosen)
     answerer = load_model(model, precomputed=chosen.precomputed)
     examples = answerer.checked(file)
-    answers, _ = best_answers(answerer, examples, chosen.min_score)
+    answers = unless_unsure(*best_answers(answerer, examples), chosen.min_score)
     results = [{"question_id": row.id, "answer": answer} for row, answer in zip(examples, answers, strict=True)]
     if chosen.out:
         write_json(chosen.out, results, overwrite=chosen.overwrite)
     return results
 
 
-def best_answers(answerer: Answerer, examples: Sequence[Example], min_score: float = 0) -> tuple[list[str], np.ndarray]:
+def unless_unsure(answers: Sequence[str], confidences: np.ndarray, min_score: float) -> list[str]:
+    return [answer if score >= min_score else NOT_SURE for answer, score in zip(answers, confidences, strict=True)]
+
+
+def best_answers(answerer: Answerer, examples: Sequence[Example]) -> tuple[list[str], np.ndarray]:
     """Each example's answer and its score. The answer is empty if the model can score none of its choices."""
     answerer = answerer.offering(choice for example in examples for choice in example.choices)
     chooser = Chooser(answerer.knowledge.answers)
@@ -38,7 +42,7 @@ def best_answers(answerer: Answerer, examples: Sequence[Example], min_score: flo
         for rows, batch in answerer.score_examples(examples):
             for row, scores in zip(rows.tolist(), batch, strict=True):
                 for answer, score in chooser.ranked(scores, examples[row].choices, top=1):
-                    answers[row], confidences[row] = answer if score >= min_score else NOT_SURE, score
+                    answers[row], confidences[row] = answer, score
             bar.update(len(rows))
     chooser.name_unscored()
     return answers, confidences

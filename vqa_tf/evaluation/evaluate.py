@@ -55,7 +55,7 @@ def evaluate(
         novel = functools.partial(
             only_novel_nouns, novel_words=read_phrases(chosen.novel_words), english=english or nltk_english()
         )
-    return summarize(mark(Path(data), model, chosen), chosen.rule, novel)
+    return summarize(mark(Path(data), model, chosen), chosen, novel)
 
 
 def mark(data: Path, model: ModelLike, settings: EvaluateSettings) -> Marked:
@@ -73,14 +73,18 @@ def mark(data: Path, model: ModelLike, settings: EvaluateSettings) -> Marked:
     examples = [example for example, is_trained in zip(file.examples, trained, strict=True) if not is_trained]
     if not examples:
         raise UserError(f"The model was trained on every row of {data}; evaluate it on other rows.")
-    answers, confidences = best_answers(answerer, examples, settings.min_score)
+    answers, confidences = best_answers(answerer, examples)
     marks = score_answers(examples, answers, settings.rule)
     return Marked(examples, answers, marks, len(file.examples), confidences, answerer.knowledge)
 
 
-def summarize(marked: Marked, rule: str | None, novel: Callable[[list[str]], list[bool]] | None) -> dict[str, Any]:
+def summarize(
+    marked: Marked, settings: EvaluateSettings, novel: Callable[[list[str]], list[bool]] | None
+) -> dict[str, Any]:
     """`novel` tells which questions belong in the Novel column."""
     examples, marks, photos = marked.examples, marked.marks, marked.photos
+    if marked.confidences is not None:  # "not sure" earns nothing; calibration still judges the answer withheld
+        marks = marks * (marked.confidences >= settings.min_score)
 
     def part(rows: Any) -> dict[str, Any]:
         chosen = marks[rows]
@@ -98,15 +102,15 @@ def summarize(marked: Marked, rule: str | None, novel: Callable[[list[str]], lis
         **{name: percent(marks[rows]) for name, rows in columns.items()},
         "questions": len(examples),
         "interval": interval(marks, photos),
-        "rule": rule or " and ".join(sorted(set(map(default_rule, examples)))),
+        "rule": settings.rule or " and ".join(sorted(set(map(default_rule, examples)))),
         "task": " and ".join(sorted({"multiple choice" if row.choices else "open-ended" for row in examples})),
     }
     if marked.knowledge is None or marked.confidences is None:
         summary["coverage"] = round(100 * len(examples) / marked.offered, 2)
     else:
         summary["left_out"] = marked.offered - len(examples)
-        summary["calibration_error"] = calibration_error(marked.confidences, marks)
-        summary["by_coverage"] = accuracy_by_coverage(marked.confidences, marks)
+        summary["calibration_error"] = calibration_error(marked.confidences, marked.marks)
+        summary["by_coverage"] = accuracy_by_coverage(marked.confidences, marked.marks)
         trained_on = marked.knowledge.trained_on
         had_answer = trained_on.has_answers(commonest_answer(example.answers) for example in examples)
         summary_parts["answers not in training"] = part(~had_answer)

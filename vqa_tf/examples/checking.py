@@ -42,7 +42,8 @@ def check(data: str | Path, *, features: str | None = None, **settings: Any) -> 
     """Every bad row and photo of a file, and a summary of the rest. `settings` are `DataSettings`."""
     file = read_questions(Path(data), DataSettings.of(settings))
     images = distinct_images(file.examples)
-    bad_photos = photo_problems(images) if features is None else _feature_problems(images, feature_sources(features))
+    vector_files = [source for source in feature_sources(features or "none") if not source.preparation]
+    bad_photos = _feature_problems(images, vector_files) if vector_files else photo_problems(images)
     problems = file.problems + _by_row(file.examples, bad_photos)
     good = [example for example in file.examples if example.image not in bad_photos]
     if any(example.answers for example in file.examples):

@@ -51,7 +51,10 @@ def read_questions(
                     raise ValueError(record.problem)
                 example = _example(record.values, position, origin, locate, group and rename(group))
                 if places.setdefault(example.id, record.place) != record.place:
-                    raise ValueError(f"its id {example.id} is also that of {places[example.id]}; change one")
+                    raise ValueError(
+                        f"its id {example.id} is also that of {places[example.id]}; change one, "
+                        "or rename the column if it does not number the questions"
+                    )
             except ValueError as problem:
                 file.problems.append(f"{origin}: {problem}.")
                 continue

@@ -25,7 +25,7 @@ def json_lines(records: Iterable[dict[str, Any]]) -> str:
 def examples_as_json_lines(examples: Iterable[Example], folder: Path) -> str:
     """For a file in `folder`."""
     relative = relative_to(folder)
-    optional = ("answers", "choices", "question_type", "answer_type")
+    optional = ("answers", "choices", "question_type", "answer_type", "group")
     return json_lines(
         {"id": example.id, "image": relative(example.image), "question": example.question}
         | {name: value for name in optional if (value := getattr(example, name))}

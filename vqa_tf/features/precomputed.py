@@ -1,11 +1,14 @@
 """Photo vectors that were computed elsewhere: `.npz`, HDF5, or a `vgg_feats.mat`."""
 
 import functools
+import itertools
+import operator
+import os
 import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -36,19 +39,26 @@ class PrecomputedFeatures(FeatureSource):
             ) from None
         self.name, self.preparation, self.shapes = str(path.resolve()), None, {"vector": (width,)}
         self.fingerprint = file_digest(path).hex()
-        self._rows: dict[str, list[int]] = defaultdict(list)
+        self._by_file_name: dict[str, list[tuple[int, tuple[str, ...]]]] = defaultdict(list)
         for row, name in enumerate(names):
-            written = PurePosixPath(name.replace("\\", "/"))
-            for ending in {*_endings(written), str(int(name)) if name.isdecimal() else name}:
-                self._rows[ending].append(row)
+            *folders, file_name = name.replace("\\", "/").split("/")
+            key = str(int(file_name)) if file_name.isdecimal() else file_name
+            self._by_file_name[key].append((row, tuple(folder for folder in folders if folder not in (".", ".."))))
         self._row = functools.cache(self._find)
 
     def _find(self, image: Path) -> int | None:
-        """By the longest end of the path that the file knows, else by the name's stem or its COCO id."""
-        coco_id = [str(int(digits)) for digits in re.findall(r"(?:^|_)(\d{12})$", image.stem)]
-        for name in (*_endings(image), image.stem, *coco_id):
-            if rows := self._rows.get(name):
-                return rows[0] if len(rows) == 1 else None
+        """By the file's name, its stem or its COCO id. If folders are named, the nearest must agree too."""
+        own = Path(os.path.abspath(image)).parts[-2::-1]  # noqa: PTH100  (links must not be followed)
+        number = [str(int(digits)) for digits in re.findall(r"(?:^|_(?=\d{12}$))(\d+)$", image.stem)]
+        for name in (image.name, image.stem, *number):
+            agreeing = defaultdict(list)
+            for row, folders in self._by_file_name.get(name, ()):
+                depth = sum(itertools.takewhile(bool, map(operator.eq, own, folders[::-1])))
+                if depth or not folders:
+                    agreeing[depth].append(row)
+            if agreeing:
+                best = agreeing[max(agreeing)]
+                return best[0] if len(best) == 1 else None
         return None
 
     def problems(self, images: Sequence[Path]) -> dict[Path, str]:
@@ -80,10 +90,6 @@ class PrecomputedFeatures(FeatureSource):
 
     def image_model(self, for_int8: bool = False) -> Any:
         raise UserError(f"{self.name} holds precomputed vectors; there is no network that makes them.")
-
-
-def _endings(path: Path | PurePosixPath) -> list[str]:
-    return ["/".join(path.parts[start:]) for start in range(len(path.parts))]
 
 
 def _read(path: Path) -> Vectors:

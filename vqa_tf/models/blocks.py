@@ -9,15 +9,12 @@ from vqa_tf.models.prefix_lstm import PrefixLSTM
 from vqa_tf.settings.model import ModelSettings
 from vqa_tf.tensorflow_setup import HAS_GPU, keras
 
-EMBEDDING_DEVIATION = 0.3
-PHOTO_SPREAD = 1.0
-
 
 def word_embedding(blueprint: Blueprint) -> keras.layers.Embedding:
     return keras.layers.Embedding(
         len(blueprint.vocabulary),
         blueprint.settings.embedding_size,
-        embeddings_initializer=keras.initializers.RandomNormal(stddev=EMBEDDING_DEVIATION),
+        embeddings_initializer=keras.initializers.RandomNormal(stddev=0.3),
         name="words",
     )
 
@@ -37,7 +34,7 @@ def dropped(settings: ModelSettings, x: Any) -> Any:
 def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector") -> Any:
     """Each backbone's features on one scale, side by side: early fusion."""
     scaled = [
-        PhotoScaler(name, settings.centre_features, PHOTO_SPREAD, name=f"scale_{name}")(features)
+        PhotoScaler(name, settings.centre_features, name=f"scale_{name}")(features)
         for name, features in inputs.photos.items()
         if name.startswith(part)
     ]

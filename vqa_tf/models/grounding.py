@@ -1,4 +1,4 @@
-"""Filling a grounded model's table, and carrying a model's weights over to other words and answers."""
+"""Filling a grounded model's table of words and answers."""
 
 from typing import Any
 
@@ -9,18 +9,10 @@ from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.text_vectors import text_backbone, text_vectors
 from vqa_tf.models.lexicon import lexicon_texts
 from vqa_tf.models.weights import Arrays
-from vqa_tf.text.answers import answer_key
 from vqa_tf.text.vocabulary import SPECIAL_WORDS
 
 TAUGHT_BONUS = 2.0
-GENERAL_BONUS = 0.0
-BY_TEXT = (
-    "lexicon/vectors",
-    "lexicon/presence_factor",
-    "grounded_answers/kernel",
-    "grounded_answers/bias",
-    "grounded_answers/bonus",
-)
+BY_TEXT = ("lexicon/vectors", "lexicon/presence_factor", "grounded_answers/bonus")
 """Weights with an entry for each word or answer, which `ground` sets."""
 
 
@@ -31,11 +23,6 @@ def ground(network: Any, knowledge: Knowledge, photo_inputs: PhotoInputs, old: t
     if old:
         known, arrays = old
         rows = dict(zip(lexicon_texts(known.vocabulary, known.answers), arrays["lexicon/vectors"], strict=True))
-        column = {answer_key(answer): index for index, answer in enumerate(known.answers[: known.groups.common])}
-        taken = [column.get(answer_key(answer), -1) for answer in knowledge.answers[: knowledge.groups.common]]
-        for weight in (head.kernel, head.bias):
-            with_zeros = np.insert(arrays[weight.path], len(column), 0, axis=-1)  # a new answer starts at zero
-            weight.assign(with_zeros.take(np.array(taken, int), axis=-1))
 
     texts = lexicon_texts(knowledge.vocabulary, knowledge.answers)[len(SPECIAL_WORDS) :]
     if new := [text for text in texts if text not in rows]:
@@ -45,4 +32,4 @@ def ground(network: Any, knowledge: Knowledge, photo_inputs: PhotoInputs, old: t
         rows.update(zip(new, lexicon.quantized(vectors), strict=True))
     lexicon.fill(np.stack([rows[text] for text in texts]))
     sizes = [len(group) for group in knowledge.groups.split(knowledge.answers)]
-    head.bonus.assign(np.repeat([0, 0, TAUGHT_BONUS, GENERAL_BONUS], sizes))
+    head.bonus.assign(np.repeat([0, TAUGHT_BONUS, 0], sizes))

@@ -106,8 +106,8 @@ class SingleModel(Model):
     def knowing(self, taught: Sequence[str] = (), general: Sequence[str] = ()) -> "SingleModel":
         """A grounded model's copy with more words and answers. Taught answers are favoured over general ones."""
         old = self.knowledge
-        common, rare, old_taught, old_general = old.groups.split(old.answers)
-        answers, groups = grouped(common, rare, [*old_taught, *taught], [*old_general, *general])
+        trained, old_taught, old_general = old.groups.split(old.answers)
+        answers, groups = grouped(trained, [*old_taught, *taught], [*old_general, *general])
         vocabulary = Vocabulary([*old.vocabulary.words, *(word for phrase in taught for word in phrase.split())])
         model = SingleModel(self.settings, Knowledge(vocabulary, answers, old.trained_on, groups), self.photo_inputs)
         model.start_from(old, weights_of(self.network.whole))

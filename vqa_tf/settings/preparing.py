@@ -29,6 +29,7 @@ class NovelSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class SplitSettings(SeedSettings, NovelSettings, DataSettings):
+    group: str | None = setting(None, "Column whose rows stay together wherever photos do.")
     random: bool = setting(False, "Hold out photos at random instead of nouns.")
     share: float = setting(0.2, "Share of each cluster's nouns, or of the photos, to hold out.", least=1e-9, below=1)
     clusters: int = setting(14, "Clusters of nouns that are asked about alike.", least=1)

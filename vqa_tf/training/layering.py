@@ -9,6 +9,8 @@ from vqa_tf.settings.fields import Settings
 from vqa_tf.settings.toml_files import recipe_values
 from vqa_tf.training.starting_point import StartingPoint
 
+_FINE_TUNING_RATE = 2e-3  # a higher one moves trained words away from those that only `--init` knows
+
 Chosen = TypeVar("Chosen", bound=Settings)
 
 
@@ -32,4 +34,6 @@ def settle(
     defaults = ARCHITECTURES[first.arch].defaults
     if command != "train":  # the rest is tuned for answering
         defaults = {name: value for name, value in defaults.items() if name in ("embedding_size", "lstm_size")}
+    elif start:
+        defaults = defaults | {"learning_rate": _FINE_TUNING_RATE}
     return kind.of(defaults | recipe | inherited | chosen), start

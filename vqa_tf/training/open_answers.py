@@ -11,7 +11,6 @@ from vqa_tf.text.answer_groups import AnswerGroups, grouped
 from vqa_tf.text.answers import answer_key, commonest_answer, count_answers
 from vqa_tf.text.word_lists import general_list
 
-COMMON_USES = 10
 _LEAST_SINGLE_THINGS, _LEAST_SINGLE_SHARE = 5, 0.003
 
 
@@ -30,9 +29,7 @@ def grounded_answers(
     is_open = settings.answers == "open" if settings.answers else is_open_set(counts, things)
     if not settings.answers:
         say("general words may be answers too" if is_open else "the answers form a closed set; see --answers")
-    old_common, old_rare, taught, old_general = known.groups.split(known.answers if is_open else [])
-    had_logit = set(map(answer_key, known.groups.split(known.answers)[0]))
-    common = [answer for answer in ranked if counts[answer] >= COMMON_USES or answer_key(answer) in had_logit]
-    common = common or ranked[:1]  # the layer of learnt logits cannot be empty
-    general = [*old_general, *things, *more_things] if is_open else []
-    return grouped([*common, *old_common], [*ranked, *old_rare], taught, general)
+    trained, taught, general = known.groups.split(known.answers)
+    if not is_open:
+        return grouped(ranked, [] if settings.answers == "train" else taught, [])
+    return grouped([*ranked, *trained], taught, [*general, *things, *more_things])

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vqa_tf.answering.knowledge import Knowledge, TrainedOn, row_hashes
+from vqa_tf.answering.knowledge import Knowledge
+from vqa_tf.answering.trained_on import TrainedOn, row_hashes
 from vqa_tf.errors import UserError
 from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
@@ -71,12 +72,16 @@ def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
     elif settings.answers == "open":
         raise UserError("Only --arch grounded can answer with words that training never had; leave --answers out.")
     examples, *held_out = good_examples(files, photo_inputs.sources)
-    training, validation = (examples, held_out[0]) if held_out else split_off_validation(examples, settings.seed)
-
     known = start.knowledge if start else Knowledge(Vocabulary([]), [], TrainedOn())
+    training, validation = (
+        (examples, held_out[0]) if held_out else split_off_validation(examples, settings.seed, known.trained_on)
+    )
+
     words = sorted({word for example in training for word in tokenize(example.question)})
     if is_grounded:
-        answers, groups = grounded_answers(training, settings, known, listed)
+        answers, groups = grounded_answers(
+            training, settings, known, sorted(set(listed) - {*words, *general_list("words")})
+        )
         listed = [*general_list("words"), *general_list("things"), *listed]
     else:
         answers, groups = choose_answers(training, settings.max_answers, known.answers), AnswerGroups()

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vqa_tf.answering.knowledge import Knowledge, TrainedOn, row_hashes
+from vqa_tf.answering.knowledge import Knowledge
+from vqa_tf.answering.trained_on import TrainedOn, row_hashes
 from vqa_tf.errors import UserError
 from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.reading import read_questions

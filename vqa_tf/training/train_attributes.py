@@ -76,8 +76,8 @@ def _labelled_photos(paths: Sequence[str | Path], settings: AttributeSettings) -
     rows = [row for path in paths for row in read_labels(Path(path), settings)]
     files = [read_questions(path, DataSettings(images=settings.images)) for path in settings.exclude]
     if images := distinct_images(example for file in files for example in file.examples):
-        # By name as well as content: the same photo may have been saved again at another size.
-        excluded = {*map(photo_key, images), *(image.name for image in images)}
+        # COCO's names are unique, and its photos are often saved again at another size.
+        excluded = {*map(photo_key, images), *(image.name for image in images if image.name.startswith("COCO_"))}
         kept = [row for row in rows if excluded.isdisjoint((row.image.name, photo_key(row.image)))]
         say(f"excluding {len({row.image for row in rows}) - len({row.image for row in kept}):,} photos")
         return kept

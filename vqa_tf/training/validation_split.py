@@ -5,9 +5,10 @@ from itertools import compress
 
 import numpy as np
 
-from vqa_tf.answering.knowledge import photo_hashes
+from vqa_tf.answering.trained_on import TrainedOn, photo_hashes
 from vqa_tf.errors import UserError
 from vqa_tf.examples.example import Example
+from vqa_tf.progress import say
 from vqa_tf.text.answers import answer_key
 
 Split = tuple[list[Example], list[Example]]  # kept, held out
@@ -17,9 +18,17 @@ def validation_size(rows: int) -> float:
     return min(rows / 10, 5000)
 
 
-def split_off_validation(examples: Sequence[Example], seed: int) -> Split:
-    """Copies of a photo under several names count as one photo."""
-    return hold_out(examples, _units(examples), validation_size(len(examples)), seed)
+def split_off_validation(examples: Sequence[Example], seed: int, trained_on: TrainedOn | None = None) -> Split:
+    """Copies of a photo count as one photo. Rows that a starting model was `trained_on` are not held out."""
+    unit = linked_units(examples, np.unique(photo_hashes(examples), return_inverse=True)[1])
+    is_new = ~np.isin(unit, unit[(trained_on or TrainedOn()).has_rows(examples)])
+    if not is_new.all() and len(np.unique(unit[is_new])) < 2:
+        say("--init was trained on these photos, so validation scores will be too high; give --val to avoid that")
+        is_new[:] = True
+    new = list(compress(examples, is_new))
+    wanted = min(validation_size(len(examples)), len(new) / 3)
+    kept, held_out = hold_out(new, np.unique(unit[is_new], return_inverse=True)[1], wanted, seed)
+    return [*compress(examples, ~is_new), *kept], held_out
 
 
 def hold_out(examples: Sequence[Example], unit: np.ndarray, wanted: float, seed: int) -> Split:
@@ -33,12 +42,12 @@ def hold_out(examples: Sequence[Example], unit: np.ndarray, wanted: float, seed:
     return list(compress(examples, ~held_out)), list(compress(examples, held_out))
 
 
-def _units(examples: Sequence[Example]) -> np.ndarray:
-    """A number for each row, the same for rows that photos or groups link."""
-    photos, photo = np.unique(photo_hashes(examples), return_inverse=True)
+def linked_units(examples: Sequence[Example], photo: np.ndarray) -> np.ndarray:
+    """A number for each row, the same for rows that photos or groups link. `photo` numbers them from 0."""
+    photos = int(photo.max()) + 1
     groups: dict[str, int] = {}
     links = [
-        (photo[row], groups.setdefault(answer_key(example.group), len(photos) + len(groups)))
+        (photo[row], groups.setdefault(answer_key(example.group), photos + len(groups)))
         for row, example in enumerate(examples)
         if example.group
     ]
@@ -46,6 +55,6 @@ def _units(examples: Sequence[Example]) -> np.ndarray:
         return photo
     from scipy.sparse import coo_array, csgraph  # slow to import
 
-    size = len(photos) + len(groups)
+    size = photos + len(groups)
     graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(size, size))
     return csgraph.connected_components(graph, directed=False)[1][photo]

@@ -6,9 +6,11 @@ import pytest
 
 import vqa_tf
 from tests import toy
+from vqa_tf.answering.trained_on import TrainedOn
 from vqa_tf.errors import UserError
 from vqa_tf.evaluation import rules, statistics
 from vqa_tf.evaluation.normalization import normalized
+from vqa_tf.examples.example import Example
 
 
 def ten(answer, times):
@@ -83,3 +85,28 @@ def test_calibration_figures():
     confidences, marks = np.array([0.9, 0.9, 0.5, 0.5]), np.array([1.0, 1, 0, 1])
     assert statistics.calibration_error(confidences, marks) == 5
     assert statistics.accuracy_by_coverage(confidences, marks)[1] == {"coverage": 50, "accuracy": 100, "min_score": 0.9}
+
+
+@pytest.mark.parametrize(("there_in_training", "there_later"), [(True, False), (False, True), (False, False)])
+def test_trained_rows_are_known_by_name_where_a_photo_is_absent(there_in_training, there_later):
+    examples = [Example(0, Path(folder, "1.png"), "Why?", ("so",)) for folder in ("train", "test")]
+
+    def place(is_there):
+        for seed, example in enumerate(examples):
+            example.image.parent.mkdir(exist_ok=True)
+            example.image.unlink(missing_ok=True)
+            if is_there:
+                toy.picture("red", "top", seed).save(example.image)
+
+    place(there_in_training)
+    trained_on = TrainedOn.of(examples[:1])
+    place(there_later)
+    assert trained_on.has_rows(examples).tolist() == trained_on.has_photos(examples).tolist() == [True, False]
+
+
+def test_a_least_score_costs_marks_but_leaves_calibration_alone(data, trained):
+    plain, strict = (
+        vqa_tf.evaluate(data / "test.csv", trained(features="none"), min_score=least) for least in (0, 0.99)
+    )
+    assert plain["overall"] > strict["overall"] == 0
+    assert (plain["calibration_error"], plain["by_coverage"]) == (strict["calibration_error"], strict["by_coverage"])

@@ -61,3 +61,9 @@ def test_a_model_learns_from(kind, data, outside_features):
 def test_unknown_features_list_the_choices():
     with pytest.raises(UserError, match="vgg16, inception"):
         feature_source("vgg19")
+
+
+def test_a_vector_named_with_its_folder_serves_no_other_folder():
+    np.savez("v.npz", names=["/old/train/1.jpg", "./train/2.jpg"], features=VECTORS)
+    images = [Path("new/train/1.jpg"), Path("train/2.jpg"), Path("test/1.jpg")]
+    assert list(feature_source("v.npz").problems(images[::-1])) == [Path("test/1.jpg")]

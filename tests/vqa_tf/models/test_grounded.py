@@ -16,6 +16,7 @@ from vqa_tf.data_prep.ready_model import pack
 from vqa_tf.errors import UserError
 from vqa_tf.text.word_lists import general_list
 from vqa_tf.training.open_answers import is_open_set
+from vqa_tf.training.plan import plan_training
 
 WHAT = "What is this?"
 
@@ -112,3 +113,13 @@ def test_with_no_run_the_ready_model_answers_as_its_folder_does_and_then_without
     script += "ReadyModel(pathlib.Path('packed')).score([pathlib.Path('zebra0.png')], ['What?']); "
     script += "print('tensorflow' in sys.modules)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
+
+
+def test_taught_words_survive_fine_tuning_and_a_word_list_adds_only_things(data, trained):
+    taught = vqa_tf.teach(trained(arch="grounded"), "quokka", "taught")
+    assert "quokka" in plan_training(data / "train.csv", {"init": taught}).knowledge.answers
+    Path("words.txt").write_text("where\nbecause\nnumbat")
+    answers = plan_training(
+        data / "train.csv", {"init": taught, "answers": "open", "vocab": "words.txt"}
+    ).knowledge.answers
+    assert {"where", "because", "numbat"}.intersection(answers) == {"numbat"}

@@ -138,7 +138,7 @@ def test_scores_are_calibrated_on_validation_rows(data, tmp_path):
         tmp_path / "train.csv", [(f"{row}.jpg", f"Colour {row % 2}?", ("red", "blue")[row % 2]) for row in range(64)]
     )
     toy.write_csv(
-        tmp_path / "val.csv", [(f"v{row}.jpg", "Colour 0?", "red" if row % 10 < 7 else "blue") for row in range(400)]
+        tmp_path / "val.csv", [(f"v{row}.jpg", "Colour 0?", "red" if row % 10 < 7 else "blue") for row in range(2000)]
     )
     model = vqa_tf.load_model(
         vqa_tf.train("train.csv", val="val.csv", **toy.SETTINGS | {"features": "none", "steps": 40})
@@ -146,3 +146,13 @@ def test_scores_are_calibrated_on_validation_rows(data, tmp_path):
     assert vqa_tf.ask(b"", "Colour 0?", model)[0].score == pytest.approx(0.7, abs=0.03)
     model.temperature = 1
     assert vqa_tf.ask(b"", "Colour 0?", model)[0].score > 0.95
+
+
+def test_fine_tuning_does_not_validate_on_rows_that_the_model_has_learnt(data, trained):
+    both = [
+        (data / row[0], *row[1:])
+        for name in ("train", "test")
+        for row in list(csv.reader((data / f"{name}.csv").read_text().splitlines()))[1:]
+    ]
+    plan = plan_training(toy.write_csv(Path("both.csv"), both), {"init": trained(), "seed": 1})
+    assert len(plan.validation) >= 10 and not plan.start.knowledge.trained_on.has_rows(plan.validation).any()
