@@ -67,8 +67,8 @@ class Reference:
         images, photo = number_photos([example.image for example in self._examples])
         features = {name: rows[:] for name, rows in model.photo_inputs.stored(images).items()}
         np.savez(scratch / probe.FEATURES, allow_pickle=False, photo=photo, **features)
-        rows = [(str(example.image), example.question) for example in self._examples]
-        write_json(scratch / probe.JOB, {"rows": rows, "precomputed": precomputed and str(precomputed)})
+        asked = [(str(example.image), example.question) for example in self._examples]
+        write_json(scratch / probe.JOB, {"rows": asked, "precomputed": precomputed and str(precomputed)})
 
     def compare(self, folder: Path, name: Path | None = None) -> Verification:
         """`name` is what to call the export, if it is still in a scratch folder."""

@@ -66,10 +66,10 @@ class TrainedOn:
     def has_rows(self, examples: Sequence[Example]) -> np.ndarray:
         if not len(self.rows):
             return np.zeros(len(examples), bool)
-        return np.isin(self._photos_now(examples) ^ _question_hashes(examples), self.rows).any(axis=0)
+        return np.logical_or(*np.isin(self._photos_now(examples) ^ _question_hashes(examples), self.rows))
 
     def has_photos(self, examples: Sequence[Example]) -> np.ndarray:
-        return np.isin(self._photos_now(examples), self.photos).any(axis=0)
+        return np.logical_or(*np.isin(self._photos_now(examples), self.photos))
 
     def has_answers(self, answers: Iterable[str]) -> np.ndarray:
         return np.isin(_answer_hashes(answers), self.answers)
