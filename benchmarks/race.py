@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 Contestant = Callable[[], int]  # does some work, and returns how many units
 
-ROUNDS = 5
+ROUNDS = 3
 
 
 def race(unit: str, contestants: dict[str, Contestant], seconds: float = 3) -> float:

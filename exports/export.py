@@ -1,6 +1,5 @@
 """`export`: a deployable that has been shown to answer as its source model does, or nothing."""
 
-import shutil
 import tempfile
 from pathlib import Path
 from typing import Any
@@ -91,6 +90,7 @@ def _bundle(model: Model, source: Path, out: Path, reference: Reference, setting
     if _is_export_of(out, description) and is_made(out, asked):
         say(f"{out} is already this model")
         return _passed(reference.compare(out), "; remove it and export again")
+    require_vacant(out)
     if settings.precision or not settings.data:
         candidates = [(settings.precision or "float16",) * 2]
         if not settings.precision:
@@ -99,14 +99,17 @@ def _bundle(model: Model, source: Path, out: Path, reference: Reference, setting
         has_photo = bool(model.photo_inputs.sources)
         candidates = [pair for pair in _SMALLEST_FIRST if has_photo or pair[0] == pair[1]]
 
-    writer = BundleWriter(model, description)
+    writer, results = BundleWriter(model, description), {}
+    for precisions in candidates:
+        with tempfile.TemporaryDirectory() as trial:
+            writer.write(Path(trial), *precisions)
+            results[precisions] = result = reference.compare(Path(trial), out)
+        if result.keeps_the_answers:
+            break
+        say(f"photo {precisions[0]}, answer {precisions[1]}: {result.agreement:.2f}% the same answers")
+    else:  # a larger file is not always a closer one: the source's own backbone may run in int8
+        precisions = max(results, key=lambda tried: (results[tried].passed, results[tried].agreement))
+    _passed(results[precisions], ", so it was not kept; try a higher --precision")
     with new_folder(out) as scratch:
-        for number, precisions in enumerate(candidates, start=1):
-            writer.write(scratch, *precisions)
-            result = reference.compare(scratch, out)
-            if result.keeps_the_answers or number == len(candidates):
-                break
-            say(f"photo {precisions[0]}, answer {precisions[1]}: {result.agreement:.2f}% the same; trying a larger one")
-            shutil.rmtree(scratch)
-            scratch.mkdir()
-        return _passed(result, ", so it was not kept; try a higher --precision")
+        writer.write(scratch, *precisions)
+    return results[precisions]

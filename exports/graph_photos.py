@@ -11,46 +11,52 @@ from vqa_tf.tensorflow_setup import tf
 
 def decode_photos(files: tf.Tensor, preparations: Sequence[Preparation]) -> tuple[tf.Tensor, list[tf.Tensor]]:
     """Whether each file could be read, and for each preparation uint8 pixels (files, size, size, 3)."""
+    # A dataset is the only place where a graph can survive an op's failure. It is set up again on every call,
+    # at a cost that grows with its function, so that function holds only what can fail.
     count = tf.size(files, tf.int64)
+    decode = without_autograph(lambda index: (index, decode_channels(files[index])))
+    decoded = iter(untuned(tf.data.Dataset.range(count).map(decode).ignore_errors()))
 
-    def prepared(index: tf.Tensor) -> tuple[tf.Tensor, tuple[tf.Tensor, ...]]:
-        image = decode_photo(files[index])
-        return index, (tf.constant(1, tf.uint8), *(prepare(image, preparation) for preparation in preparations))
+    def place(row: tf.experimental.Optional, arrays: list[tf.Tensor]) -> tuple:
+        index, channels = row.get_value()
+        image = visible_photo(files[index], channels)
+        values = [tf.constant(1, tf.uint8), *(prepare(image, preparation) for preparation in preparations)]
+        pairs = zip(arrays, values, strict=True)
+        arrays = [tf.tensor_scatter_nd_update(array, [[index]], [value]) for array, value in pairs]
+        return decoded.get_next_as_optional(), arrays
 
-    def place(arrays: tuple[tf.Tensor, ...], row: tuple) -> tuple[tf.Tensor, ...]:
-        index, values = row
-        return tuple(
-            tf.tensor_scatter_nd_update(array, [[index]], [value]) for array, value in zip(arrays, values, strict=True)
-        )
-
-    # A dataset is the only place where a graph can survive an op's failure.
-    decoded = tf.data.Dataset.range(count).map(without_autograph(prepared)).ignore_errors()
     shapes = [(), *((preparation.size, preparation.size, 3) for preparation in preparations)]
-    blank = tuple(tf.zeros((count, *shape), tf.uint8) for shape in shapes)
-    ok, *pixels = untuned(decoded).reduce(blank, without_autograph(place))
+    start = decoded.get_next_as_optional(), [tf.zeros((count, *shape), tf.uint8) for shape in shapes]
+    _, (ok, *pixels) = tf.while_loop(lambda row, _: row.has_value(), place, start, parallel_iterations=1)
     return ok > 0, pixels
 
 
-def decode_photo(file: tf.Tensor) -> tf.Tensor:
-    """Upright RGB as float32 (height, width, 3), on white where it was transparent."""
+def decode_channels(file: tf.Tensor) -> tf.Tensor:
+    """uint8 (height, width, channels), as stored. It fails on a bad file."""
 
     def jpeg() -> tf.Tensor:
-        pixels = tf.reduce_prod(tf.image.extract_jpeg_shape(file, tf.int64)[:2])
-        with tf.control_dependencies([tf.debugging.assert_less_equal(pixels, tf.constant(MAX_PIXELS, tf.int64))]):
-            return tf.cast(tf.io.decode_jpeg(file, channels=3, dct_method="INTEGER_ACCURATE"), tf.float32)
+        fits = tf.reduce_prod(tf.image.extract_jpeg_shape(file, tf.int64)[:2]) <= MAX_PIXELS
+        return tf.io.decode_jpeg(tf.where(fits, file, b""), channels=3, dct_method="INTEGER_ACCURATE")
 
-    def other() -> tf.Tensor:
-        channels = tf.cond(
-            tf.strings.substr(file, 0, 4) == b"\x89PNG",
-            lambda: tf.io.decode_png(file, channels=4),
-            lambda: tf.raw_ops.DecodeImage(contents=file, expand_animations=False),
-        )
-        x = tf.cast(tf.ensure_shape(channels, (None, None, None)), tf.float32)
-        alpha = tf.cond(tf.shape(x)[2] == 4, lambda: x[..., 3:] / 255, lambda: tf.ones_like(x[..., :1]))
-        return tf.round(x[..., :3] * alpha + 255 * (1 - alpha) * tf.ones(3))
+    magic = tf.strings.substr(file, 0, 2)
+    kind = tf.where(magic == b"\xff\xd8", 0, tf.where(magic == b"\x89P", 1, 2))
+    decoders = [
+        jpeg,
+        lambda: tf.io.decode_png(file, channels=4),
+        lambda: tf.raw_ops.DecodeImage(contents=file, expand_animations=False),
+    ]
+    return tf.ensure_shape(tf.switch_case(kind, decoders), (None, None, None))
 
-    image = tf.ensure_shape(tf.cond(tf.io.is_jpeg(file), jpeg, other), (None, None, 3))
-    return upright(image, orientation(file))
+
+def visible_photo(file: tf.Tensor, channels: tf.Tensor) -> tf.Tensor:
+    """Upright RGB as float32 (height, width, 3), on white where it was transparent."""
+    x = tf.cast(upright(channels, orientation(file)), tf.float32)
+
+    def on_white() -> tf.Tensor:
+        return tf.round(255 + (x[..., :3] - 255) * x[..., 3:] / 255)
+
+    image = tf.cond(tf.shape(x)[2] == 4, on_white, lambda: tf.broadcast_to(x, (*tf.unstack(tf.shape(x)[:2]), 3)))
+    return tf.ensure_shape(image, (None, None, 3))
 
 
 def prepare(image: tf.Tensor, preparation: Preparation) -> tf.Tensor:

@@ -19,7 +19,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import vqa_tf
 from tests.photo_kinds import encoded, photo_kinds
-from vqa_tf.exports.graph_photos import decode_photo, prepare
+from vqa_tf.exports.graph_photos import decode_channels, prepare, visible_photo
 from vqa_tf.images.photos import open_photo
 from vqa_tf.images.preparation import Preparation
 from vqa_tf.tensorflow_setup import tf
@@ -40,7 +40,8 @@ def replay(export, request):
 
 @pytest.mark.parametrize("kind", KINDS)
 def test_the_graph_decodes_as_pillow_does(kind):
-    assert np.abs(decode_photo(tf.constant(KINDS[kind])).numpy() - open_photo(KINDS[kind])).max() <= 1
+    file = tf.constant(KINDS[kind])
+    assert np.abs(visible_photo(file, decode_channels(file)).numpy() - open_photo(KINDS[kind])).max() <= 1
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.integers(2, 40), st.booleans())

@@ -11,7 +11,7 @@ from vqa_tf.models.lexicon import lexicon_texts
 from vqa_tf.models.weights import Arrays
 from vqa_tf.text.vocabulary import SPECIAL_WORDS
 
-TAUGHT_BONUS = 2.0
+TAUGHT_BONUS = 2.25  # the most that costs under a point on validation questions about known objects
 BY_TEXT = ("lexicon/vectors", "lexicon/presence_factor", "grounded_answers/bonus")
 """Weights with an entry for each word or answer, which `ground` sets."""
 

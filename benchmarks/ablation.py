@@ -1,0 +1,43 @@
+"""Where the grounded model's gain comes from: python -m benchmarks.ablation FOLDER
+
+FOLDER holds train.csv, val.csv and test.csv. Parts are switched off from here; the product has no such settings.
+"""
+
+import contextlib
+import sys
+import tempfile
+from pathlib import Path
+from unittest import mock
+
+import vqa_tf
+from vqa_tf.models import grounded
+from vqa_tf.models.lexicon import Lexicon
+from vqa_tf.models.photo_scaler import PhotoScaler
+
+
+class WithoutPresence(Lexicon):
+    def call(self, ids):
+        vectors, factors = super().call(ids)
+        return vectors, 0 * factors
+
+
+class WithoutCells(PhotoScaler):
+    def call(self, features):
+        return super().call(features) * (self.reads != "grid_0")
+
+
+GROUNDED = {"arch": "grounded"}
+ROWS = {
+    "Architecture 1 on SigLIP": ({"arch": "1", "features": "siglip"}, contextlib.nullcontext()),
+    "grounded, without presence": (GROUNDED, mock.patch.object(grounded, "Lexicon", WithoutPresence)),
+    "grounded, without the grid": (GROUNDED, mock.patch.object(grounded, "PhotoScaler", WithoutCells)),
+    "grounded, --answers train": (GROUNDED | {"answers": "train"}, contextlib.nullcontext()),
+}
+
+if __name__ == "__main__":
+    folder = Path(sys.argv[1])
+    for name, (settings, change) in ROWS.items():
+        with change, tempfile.TemporaryDirectory() as runs:
+            model = vqa_tf.load_model(vqa_tf.train(folder / "train.csv", val=folder / "val.csv", runs=runs, **settings))
+            scores = {part: vqa_tf.evaluate(folder / f"{part}.csv", model)["overall"] for part in ("test", "val")}
+        print(name, scores, flush=True)
