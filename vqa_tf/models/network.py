@@ -12,6 +12,8 @@ from vqa_tf.tensorflow_setup import keras
 from vqa_tf.text.answer_groups import AnswerGroups
 from vqa_tf.text.vocabulary import Vocabulary
 
+RULED_OUT = -1e4  # a logit with no chance at any temperature, which half precision can still hold
+
 Shapes = Mapping[str, tuple[int, ...]]
 
 

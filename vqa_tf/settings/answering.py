@@ -22,6 +22,7 @@ class AnswerSettings(PrecomputedSettings):
 class AskSettings(AnswerSettings):
     top: int = setting(5, "How many answers to rank.", least=1)
     choice: tuple[str, ...] = setting((), "An answer to choose among; give it once for each.")
+    explain: Path | None = setting(None, "PNG file to draw where the model looked and which words it weighed.")
 
 
 @dataclass(frozen=True, kw_only=True)

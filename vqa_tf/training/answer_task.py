@@ -6,6 +6,7 @@ from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.models.batches import Batch
 from vqa_tf.models.graph_function import as_inputs
 from vqa_tf.models.model import SingleModel
+from vqa_tf.models.network import RULED_OUT
 from vqa_tf.settings.model import ModelSettings
 from vqa_tf.tensorflow_setup import keras, tf
 from vqa_tf.training.batch_order import ShuffledBatches, batch_size_for
@@ -24,7 +25,7 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
     network = model.network.whole
     encoded = model.encoded(plan.training)
     set_initial_weights(network, settings, encoded.features)
-    model.start_from(plan.start.knowledge if plan.start else None, plan.start.weights() if plan.start else {})
+    model.start_from(plan.start.knowledge if plan.start else None, plan.first_weights())
     validation = Validation(model, plan.validation)
 
     ids, shares = answer_targets(plan.training, plan.knowledge.trainable_answers, soft=settings.targets == "soft")
@@ -49,7 +50,11 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
 
 
 def soft_cross_entropy(logits: tf.Tensor, ids: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
-    """`ids` and `shares` are (questions, answers given); each row's shares sum to 1."""
+    """`ids` and `shares` are (questions, answers given). An answer that the model rules out teaches nothing."""
+    shares *= tf.cast(tf.gather(tf.stop_gradient(logits), ids, batch_dims=1) > RULED_OUT / 2, shares.dtype)
+    weights = tf.reduce_sum(shares, axis=1)
     rows = tf.broadcast_to(tf.range(tf.shape(ids)[0])[:, None], tf.shape(ids))
-    targets = tf.scatter_nd(tf.stack([rows, ids], axis=-1), shares, tf.shape(logits))
-    return tf.reduce_mean(tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(targets), logits))
+    targets = tf.scatter_nd(
+        tf.stack([rows, ids], axis=-1), tf.math.divide_no_nan(shares, weights[:, None]), tf.shape(logits)
+    )
+    return tf.reduce_mean(weights * tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(targets), logits))

@@ -15,6 +15,7 @@ from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.text_vectors import text_backbone
 from vqa_tf.hashing import bytes_digest, digest
 from vqa_tf.models.architectures import ARCHITECTURES
+from vqa_tf.models.weights import Arrays
 from vqa_tf.progress import say
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.training import TrainSettings
@@ -37,6 +38,9 @@ class Plan:
     training: list[Example]
     validation: list[Example]
     knowledge: Knowledge
+
+    def first_weights(self) -> Arrays:
+        return self.start.weights() if self.start else {}
 
     @property
     def job(self) -> str:
