@@ -59,5 +59,6 @@ def without_punctuation(answer: str) -> str:
 @functools.lru_cache(maxsize=1 << 18)
 def normalized(answer: str, legacy: bool = False) -> str:
     replacements = _LEGACY_REPLACEMENTS if legacy else _REPLACEMENTS
-    words = without_punctuation(trimmed(answer)).lower().split()
+    is_plain = answer.replace(" ", "").isalnum()  # as most are, and this test is far quicker than the rewriting
+    words = (answer if is_plain else without_punctuation(trimmed(answer))).lower().split()
     return " ".join([replacements.get(word, word) for word in words if word not in _ARTICLES])

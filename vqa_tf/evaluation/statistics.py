@@ -27,6 +27,20 @@ def interval(scores: np.ndarray, photos: np.ndarray) -> tuple[float, float]:
     return round(100 * max(float(centre - half), 0.0), 2), round(100 * float(centre + half), 2)
 
 
+def difference_interval(gains: np.ndarray, photos: np.ndarray) -> tuple[float, float]:
+    """The 95% interval, in points, of the mean of paired differences, with the photo as the unit.
+
+    A few photos that happen to agree show no spread, and would pass for certainty. So each side is granted one
+    imagined photo, as lopsided as the most lopsided real one.
+    """
+    totals, sizes = np.bincount(photos, gains), np.bincount(photos)
+    lopsided = max(np.abs(totals).max(), 1)
+    totals, sizes = np.append(totals, [lopsided, -lopsided]), np.append(sizes, [lopsided, lopsided])
+    centre = totals.sum() / sizes.sum()
+    half = _Z_95 * np.linalg.norm(totals - centre * sizes) / sizes.sum()
+    return round(100 * max(float(centre - half), -1.0), 2), round(100 * min(float(centre + half), 1.0), 2)
+
+
 def calibration_error(confidences: np.ndarray, scores: np.ndarray) -> float:
     """Expected calibration error in percent: the mean gap between confidence and accuracy, in equal bins."""
     bins = np.minimum((confidences * _BINS).astype(int), _BINS - 1)

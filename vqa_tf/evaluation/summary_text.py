@@ -5,21 +5,64 @@ from typing import Any
 
 def summary_text(summary: dict[str, Any], question_types: int = 10) -> str:
     """Shows only the commonest `question_types`; the summary itself holds them all."""
-    overall = {"score": summary["overall"], "interval": summary["interval"], "questions": summary["questions"]}
+    overall = overall_part(summary)
     commonest = list(summary["question_types"].items())[:question_types]
-    lines = [f"{summary['task']}, {summary['rule']} rule", f"{'':26}{'score':>7}{'95% interval':>16}{'questions':>11}"]
+    lines = [f"{summary['task']}, {summary['rule']} rule", f"{'':30}{'score':>7}{'95% interval':>16}{'questions':>11}"]
     for name, part in [("overall", overall), *summary["parts"].items(), *((f"  {n}...", p) for n, p in commonest)]:
         if part["questions"]:
             bounds = "{:.1f} to {:.1f}".format(*part["interval"])
-            lines.append(f"{name:26}{part['score']:7.2f}{bounds:>16}{part['questions']:11,}")
-    if summary.get("coverage", 100) < 100:
-        lines.append(f"The results cover {summary['coverage']:.2f}% of the questions; only those are scored.")
-    if summary.get("left_out"):
-        lines.append(f"Left out: {summary['left_out']:,} rows that the model was trained on.")
+            lines.append(f"{name:30}{part['score']:7.2f}{bounds:>16}{part['questions']:11,}")
+    lines += scope_notes(summary)
     if "calibration_error" in summary:
         lines.append(f"Calibration error: {summary['calibration_error']:.2f} points.")
         lines += [
             f"Answering the surest {row['coverage']}% (--min-score {row['min_score']}) scores {row['accuracy']:.2f}."
             for row in summary["by_coverage"][:-1]
         ]
+    if "against" in summary:
+        lines += ["", *_comparison_lines(summary)]
     return "\n".join(lines)
+
+
+def overall_part(summary: dict[str, Any]) -> dict[str, Any]:
+    """The overall score in the form of the summary's `parts`."""
+    return {"score": summary["overall"], "interval": summary["interval"], "questions": summary["questions"]}
+
+
+def scope_notes(summary: dict[str, Any]) -> list[str]:
+    """A sentence for each reason that rows were not scored."""
+    notes = []
+    if summary.get("coverage", 100) < 100:
+        notes.append(f"The results cover {summary['coverage']:.2f}% of the questions; only those are scored.")
+    if summary.get("left_out"):
+        who = "A or B" if "against" in summary else "the model"
+        notes.append(f"Left out: {summary['left_out']:,} rows that {who} was trained on.")
+    return notes
+
+
+def verdict(difference: dict[str, Any]) -> str:
+    points, (low, high) = difference["points"], difference["interval"]
+    if not difference["better"] and not difference["worse"]:
+        return "A and B get the same marks on every question."
+    if points < 0:
+        low, high = -high, -low
+    lead = f"{'A' if points > 0 else 'B'} is ahead by {abs(points):.2f} points" if points else "A and B are level"
+    judgement = "That is more than noise." if difference["more_than_noise"] else "That could be noise."
+    return f"{lead} (95% interval {low:z.2f} to {high:z.2f}). {judgement}"
+
+
+def _comparison_lines(summary: dict[str, Any]) -> list[str]:
+    other, difference = summary["against"], summary["difference"]
+    rows = [("overall", summary["overall"], other["overall"], difference)]
+    rows += [
+        (name, summary["parts"][name]["score"], other["parts"][name]["score"], part)
+        for name, part in difference["parts"].items()
+    ]
+    lines = [
+        f"A is {summary['model']}; B is {other['model']}",
+        f"{'':30}{'A':>7}{'B':>8}{'A - B':>9}{'95% interval':>18}",
+    ]
+    for name, first, second, part in rows:
+        bounds = "{:+z.1f} to {:+z.1f}".format(*part["interval"])
+        lines.append(f"{name:30}{first:7.2f}{second:8.2f}{part['points']:+z9.2f}{bounds:>18}")
+    return [*lines, verdict(difference)]

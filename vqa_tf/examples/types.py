@@ -4,7 +4,7 @@ import functools
 from pathlib import Path
 
 from vqa_tf.examples.example import Example
-from vqa_tf.text.answers import answer_key, commonest_answer
+from vqa_tf.text.answers import answer_key
 from vqa_tf.text.tokenizer import tokenize
 
 ANSWER_TYPES = ("yes/no", "number", "other")
@@ -25,10 +25,16 @@ def question_type(example: Example) -> str:
     return next((opening for opening in openings if opening in _prefixes()), OTHER_QUESTIONS)
 
 
+def expected_answer(example: Example) -> str:
+    """The key of the answer that most people gave; of equals, the first."""
+    keys = list(map(answer_key, example.answers))
+    return max(dict.fromkeys(keys), key=keys.count)
+
+
 def answer_type(example: Example) -> str:
     if example.answer_type:
         return example.answer_type.lower()
-    answer = answer_key(commonest_answer(example.answers))
+    answer = expected_answer(example)
     if answer in ("yes", "no"):
         return "yes/no"
     return "number" if answer.replace(".", "", 1).isdecimal() else "other"

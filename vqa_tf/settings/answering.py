@@ -40,3 +40,6 @@ class EvaluateSettings(NovelSettings, AnswerSettings, DataSettings):
         choices=("current", "legacy", "three-of-ten", "exact"),
     )
     open_ended: bool = setting(False, "Ignore the choices of multiple-choice questions.")
+    against: Path | None = setting(None, "Second model or export to compare with, on rows that neither trained on.")
+    report: Path | None = setting(None, "HTML file to write, with scores, curves, confusions and a gallery.")
+    overwrite: bool = setting(False, "Replace --report if it exists.")
