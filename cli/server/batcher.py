@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 import numpy as np
 
 from vqa_tf.answering.answerer import Answerer
+from vqa_tf.answering.attention import Attention
 from vqa_tf.cli.server.batch_scoring import BatchScorer, Outcome, Row
 from vqa_tf.cli.server.limits import MAX_ROWS
 from vqa_tf.images.photos import Photo
@@ -17,14 +18,21 @@ class Batcher(Answerer):
 
     def __init__(self, answerer: Answerer) -> None:
         self.knowledge = answerer.knowledge
-        self._feature_shapes = answerer.feature_shapes
+        self._answerer = answerer
         self._scorer = BatchScorer(answerer)
         self._waiting: deque[tuple[Sequence[Row], Future[list[Outcome]]]] = deque()
         self._worker = ThreadPoolExecutor(1, thread_name_prefix="model")
 
     @property
     def feature_shapes(self) -> Mapping[str, tuple[int, ...]]:
-        return self._feature_shapes
+        return self._answerer.feature_shapes
+
+    @property
+    def has_attention(self) -> bool:
+        return self._answerer.has_attention
+
+    def explain(self, photo: Photo, questions: Sequence[str]) -> tuple[np.ndarray, list[Attention]]:
+        return self._worker.submit(self._answerer.explain, photo, questions).result()
 
     def submit(self, rows: Sequence[Row]) -> Future[list[Outcome]]:
         future: Future[list[Outcome]] = Future()

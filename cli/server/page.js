@@ -70,7 +70,32 @@ function card(reply) {
     row.querySelector(".score").textContent = percent(score);
     article.querySelector("ol").append(row);
   }
+  if (reply.attention) showAttention(article.querySelector("figure"), reply.attention);
   return article;
+}
+
+function brightestPlace(regions) {
+  const cells = regions.flat();
+  const index = cells.indexOf(Math.max(...cells));
+  const third = (position) => Math.floor((3 * (position + 0.5)) / regions.length);
+  const row = ["top", "middle", "bottom"][third(Math.floor(index / regions.length))];
+  return `${row} ${["left", "centre", "right"][third(index % regions.length)]}`;
+}
+
+function showAttention(figure, { picture, regions, words }) {
+  const [heaviest, most] = words.reduce((best, next) => (next[1] > best[1] ? next : best));
+  for (const [word, weight] of words) {
+    const mark = document.createElement("span");
+    mark.textContent = word;
+    mark.title = percent(weight);
+    mark.style.setProperty("--weight", weight / (most || 1));
+    figure.querySelector(".weighed").append(mark, " ");
+  }
+  figure.querySelector("img").src = picture;
+  figure.querySelector("img").alt = "The photo, lit where the model looked";
+  figure.querySelector(".key").textContent =
+    `It looked most at the ${brightestPlace(regions)}, and weighed “${heaviest}” most.`;
+  figure.hidden = false;
 }
 
 async function ask(question) {

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,6 +12,9 @@ from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import QuestionFile
 from vqa_tf.images.photos import Photo
+
+if TYPE_CHECKING:  # a bundle answers sooner without the features package
+    from vqa_tf.answering.attention import Attention
 
 Scored = Iterator[tuple[np.ndarray, np.ndarray]]  # positions among the examples, and their scores
 
@@ -39,6 +43,14 @@ class Answerer(ABC):
     def score_features(self, features: Mapping[str, np.ndarray], questions: Sequence[str]) -> np.ndarray:
         """The same as `score`, from float32 features with a row for each question."""
         raise UserError("This export takes photos, not their features.")
+
+    @property
+    def has_attention(self) -> bool:
+        return False
+
+    def explain(self, photo: Photo, questions: Sequence[str]) -> tuple[np.ndarray, list["Attention"]]:
+        """The scores and each question's attention, if it `has_attention`."""
+        raise NotImplementedError
 
     def offering(self, choices: Iterable[str]) -> "Answerer":
         """An answerer that can also score `choices`, if this one is able to learn them on the spot."""

@@ -1,13 +1,18 @@
 """`ask`: questions about one photo."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from vqa_tf.answering.answerer import Answerer
 from vqa_tf.answering.choosing import NOT_SURE, Chooser
 from vqa_tf.answering.loading import ModelLike, load_model
 from vqa_tf.errors import UserError
+from vqa_tf.files import write_files
+from vqa_tf.images.photos import open_photo
 from vqa_tf.settings.answering import AskSettings
 from vqa_tf.text.tokenizer import question_problem
 
@@ -40,24 +45,44 @@ def ask(
 ) -> list[Reply]:
     """A reply for each question. `photo` is a path or a file's bytes; `settings` are `AskSettings`."""
     chosen = AskSettings.of(settings)
-    questions = [questions] if isinstance(questions, str) else list(questions)
-    for number, question in enumerate(questions, start=1):
-        if problem := question_problem(question):
-            raise UserError(f"Question {number}: {problem}.")
+    questions = checked_questions([questions] if isinstance(questions, str) else questions)
+    if chosen.explain and chosen.explain.suffix.lower() != ".png":
+        raise UserError(f"--explain writes a PNG file; end its name in .png, not {chosen.explain.name!r}.")
     if not questions:
         return []
     answerer = load_model(model, precomputed=chosen.precomputed).offering(chosen.choice)
     chooser = Chooser(answerer.knowledge.answers)
     if chosen.choice and len(chooser.unscored(chosen.choice)) == len(chosen.choice):
         raise UserError(f"The model can score none of {', '.join(map(repr, chosen.choice))}; leave --choice out.")
+    photo = photo if isinstance(photo, bytes) else Path(photo)
+    if not chosen.explain:
+        return replies_from(answerer, questions, answerer.score([photo] * len(questions), questions), chosen)
 
-    photos = [photo if isinstance(photo, bytes) else Path(photo)] * len(questions)
-    replies = []
-    for question, scores in zip(questions, answerer.score(photos, questions), strict=True):
-        top = [Candidate(*entry) for entry in chooser.ranked(scores, chosen.choice, chosen.top)]
+    if not answerer.has_attention:
+        raise UserError("--explain needs the folder of a grounded or coattention model; others and exports show none.")
+    from vqa_tf.answering.attention_picture import attention_picture
+
+    scores, attentions = answerer.explain(photo, questions)
+    replies = replies_from(answerer, questions, scores, chosen)
+    captions = [f"{reply.answer} ({reply.score:.0%})" for reply in replies]
+    picture = attention_picture(open_photo(photo), attentions, captions)
+    write_files({chosen.explain: picture}, overwrite=chosen.overwrite)
+    return replies
+
+
+def checked_questions(questions: Iterable[str]) -> list[str]:
+    questions = list(questions)
+    for number, question in enumerate(questions, start=1):
+        if problem := question_problem(question):
+            raise UserError(f"Question {number}: {problem}.")
+    return questions
+
+
+def replies_from(answerer: Answerer, questions: Sequence[str], scores: np.ndarray, chosen: AskSettings) -> list[Reply]:
+    chooser, vocabulary, replies = Chooser(answerer.knowledge.answers), answerer.knowledge.vocabulary, []
+    for question, own in zip(questions, scores, strict=True):
+        top = [Candidate(*entry) for entry in chooser.ranked(own, chosen.choice, chosen.top)]
         answer = top[0].answer if top[0].score >= chosen.min_score else NOT_SURE
-        replies.append(
-            Reply(question, answer, top[0].score, top, answerer.knowledge.vocabulary.unknown_words(question))
-        )
+        replies.append(Reply(question, answer, top[0].score, top, vocabulary.unknown_words(question)))
     chooser.name_unscored()
     return replies

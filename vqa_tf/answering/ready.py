@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from vqa_tf.answering.answerer import Answerer, Scored, number_photos
+from vqa_tf.answering.attention import Attention, attention_of
 from vqa_tf.answering.choosing import Chooser
 from vqa_tf.answering.knowledge import Knowledge
 from vqa_tf.conversion_cache import cached_tflite
@@ -39,7 +40,7 @@ class ReadyModel(Answerer):
     @functools.cached_property
     def _runner(self) -> Any:
         def convert() -> bytes:
-            return self._model.one_question_tflite(self._model.network.whole, "float32")
+            return self._model.one_question_tflite(self._model.network.explained, "float32")
 
         return signature_runner(cached_tflite(folder_digest(self._folder), "the ready model", convert), threads=1)
 
@@ -54,10 +55,23 @@ class ReadyModel(Answerer):
         return self._photo_inputs.shapes
 
     def score_features(self, features: Mapping[str, np.ndarray], questions: Sequence[str]) -> np.ndarray:
+        return self._run(features, questions)["scores"]
+
+    @property
+    def has_attention(self) -> bool:
+        return True
+
+    def explain(self, photo: Photo, questions: Sequence[str]) -> tuple[np.ndarray, list[Attention]]:
+        features = self._photo_inputs.encode([photo])
+        outputs = self._run({name: rows.repeat(len(questions), 0) for name, rows in features.items()}, questions)
+        return outputs["scores"], attention_of(outputs, questions, self._photo_inputs)
+
+    def _run(self, features: Mapping[str, np.ndarray], questions: Sequence[str]) -> dict[str, np.ndarray]:
         inputs = {name: rows.astype(np.float32) for name, rows in features.items()}
         inputs["tokens"] = self.knowledge.vocabulary.encode(questions, self._max_words)
         rows = ({name: values[[row]] for name, values in inputs.items()} for row in range(len(questions)))
-        return np.concatenate([self._runner(**row)["scores"] for row in rows])
+        outputs = [self._runner(**row) for row in rows]
+        return {name: np.concatenate([row[name] for row in outputs]) for name in outputs[0]}
 
     def offering(self, choices: Iterable[str]) -> Answerer:
         lacking = Chooser(self.knowledge.answers).unscored(list(choices))

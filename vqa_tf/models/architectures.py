@@ -1,7 +1,11 @@
 """The table of architectures. A new one is a module with a `build` function, and a line here."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
+
+from vqa_tf.examples.example import Example
+from vqa_tf.models import routes
 
 
 @dataclass(frozen=True)
@@ -15,11 +19,27 @@ class Architecture:
     usual_batch: int = 256
     is_grounded: bool = False
     """Its words and answers are a text tower's vectors, so it can know ones that training never had."""
+    takes_vectors: bool = False
+    """It reads questions with `--encoder`, and so may need word vectors."""
+    own_words: Sequence[str] = ()
+    own_answers: Callable[[Sequence[Example]], Sequence[str]] = lambda training: ()
+    """Words and answers that its graph relies on, beside the training data's."""
 
 
 ARCHITECTURES = {
     "1": Architecture("architecture_1"),
     "2": Architecture("architecture_2"),
+    "mlp": Architecture("mlp", {"learning_rate": 3e-3}, takes_vectors=True),
+    "routed": Architecture(
+        "routed",
+        {"max_answers": 1500, "learning_rate": 3e-3},
+        takes_vectors=True,
+        own_words=routes.ROUTING_WORDS,
+        own_answers=routes.count_answers_for,
+    ),
+    "coattention": Architecture(
+        "coattention", {"embedding_size": 256, "learning_rate": 3e-3}, parts=("grid",), usual_epochs=8, usual_batch=128
+    ),
     "grounded": Architecture(
         "grounded",
         {"features": "siglip", "embedding_size": 256, "max_answers": 3000, "learning_rate": 3e-3},

@@ -31,14 +31,24 @@ def dropped(settings: ModelSettings, x: Any) -> Any:
     return keras.layers.Dropout(settings.dropout)(x)
 
 
-def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector") -> Any:
+def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector", spread: float = 1.0) -> Any:
     """Each backbone's features on one scale, side by side: early fusion."""
     scaled = [
-        PhotoScaler(name, settings.centre_features, name=f"scale_{name}")(features)
+        PhotoScaler(name, settings.centre_features, spread, name=f"scale_{name}")(features)
         for name, features in inputs.photos.items()
         if name.startswith(part)
     ]
     return scaled[0] if len(scaled) == 1 else keras.layers.concatenate(scaled)
+
+
+def per_cell(layer: keras.layers.Dense, cells: Any) -> Any:
+    """A dense layer on (photos, cells, width), flattened so that its gradient is one product and not one a photo."""
+    return keras.ops.reshape(layer(keras.ops.reshape(cells, (-1, cells.shape[2]))), (-1, cells.shape[1], layer.units))
+
+
+def products(left: Any, right: Any) -> Any:
+    """From (questions, m, width) and (questions, n, width) to (questions, m, n), several times quicker than einsum."""
+    return keras.ops.matmul(left, keras.ops.transpose(right, (0, 2, 1)))
 
 
 def classifier(blueprint: Blueprint, x: Any) -> Any:

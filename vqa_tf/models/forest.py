@@ -6,6 +6,8 @@ import numpy as np
 
 from vqa_tf.tensorflow_setup import tf
 
+_MOST_STEPS = 260  # the limit on --max-words, and the few steps that an architecture puts before them
+
 
 class Forest(NamedTuple):
     """Nodes are ordered by level. Node ids count the roots first, which are level 0."""
@@ -27,9 +29,9 @@ class Forest(NamedTuple):
 def grow_forest(rows: tf.Tensor, root_of: tf.Tensor, roots: tf.Tensor) -> Forest:
     """`rows` is (sequences, steps) with -1 as padding on the right; `root_of` gives each sequence's root."""
     # A running 64-bit hash names each opening, so that one `unique` finds all nodes without a loop.
-    factors = np.random.default_rng(0).integers(-(2**63), 2**63, (1 + rows.shape[1], 1)) | 1
+    factors = np.random.default_rng(0).integers(-(2**63), 2**63, (1 + _MOST_STEPS, 1)) | 1
     by_step = tf.concat([root_of[None], tf.transpose(rows)], axis=0)  # (1 + steps, sequences)
-    hashes = tf.cumsum((tf.cast(by_step, tf.int64) + 1) * factors)
+    hashes = tf.cumsum((tf.cast(by_step, tf.int64) + 1) * tf.constant(factors)[: tf.shape(by_step)[0]])
 
     places = tf.cast(tf.where(by_step[1:] >= 0), tf.int32) + [1, 0]  # noqa: RUF005  (step, sequence), by step
     names, node_of_place = tf.unique(tf.gather_nd(hashes, places))

@@ -39,6 +39,7 @@ class FusedModel(Model):
         inputs = Inputs.of(max_words, photo_inputs.shapes)
         logits: list[Any] = []
         codes: list[Any] = []
+        attention: dict[str, Any] = {}
         for member, feed, ids in zip(members, feeds, answer_ids, strict=True):
             own_ids = np.array(
                 [member.knowledge.vocabulary.ids.get(word, UNKNOWN) for word in vocabulary.words], np.int32
@@ -52,7 +53,11 @@ class FusedModel(Model):
                 keras.ops.take(own_logits, np.array([ids[answer_key(answer)] for answer in answers], np.int32), axis=1)
             )
             codes += own_codes.values()
-        network = Network(inputs, Outputs(keras.layers.average(logits), codes))
+            if member.has_attention and not attention:  # members' grids may differ, so the first one's stands for all
+                photos = {own: inputs.photos[name] for own, name in feed.items()}
+                shown = member.network.explained(inputs.with_photos(photos) | {"tokens": tokens})
+                attention = {name: shown[name] for name in ("regions", "words")}
+        network = Network(inputs, Outputs(keras.layers.average(logits), codes, attention))
 
         trained_on = functools.reduce(operator.or_, (member.knowledge.trained_on for member in members))
         temperature = math.prod(member.temperature for member in members) ** (1 / len(members))

@@ -8,6 +8,7 @@ from vqa_tf.models.lexicon import Lexicon, answer_text, lexicon_texts
 from vqa_tf.models.network import Blueprint, Inputs, Outputs
 from vqa_tf.models.packed_words import PackedWords
 from vqa_tf.models.photo_scaler import PhotoScaler
+from vqa_tf.models.trimmed_words import TrimmedWords
 from vqa_tf.settings.model import ModelSettings
 from vqa_tf.tensorflow_setup import keras, tf
 
@@ -22,13 +23,15 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
     settings = blueprint.settings
     row_of = {text: row for row, text in enumerate(lexicon_texts(blueprint.vocabulary, blueprint.answers))}
     lexicon = Lexicon(len(row_of), inputs.photos["vector_0"].shape[-1], name="lexicon")
-    words, factors = lexicon(inputs.tokens)  # (questions, steps, width), (questions, steps)
+    tokens = TrimmedWords()(inputs.tokens)
+    words, factors = lexicon(tokens)  # (questions, steps, width), (questions, steps)
     codes = _encode_photos(settings, inputs, lexicon)
     regions, photo, cells = map(inputs.for_questions, codes)
 
-    presence = ops.einsum("qtd,qrd->qtr", words, regions) * ops.expand_dims(factors, -1)
-    outputs, state = _read_question(settings, inputs.tokens, words, presence)
-    attention = _attend(outputs, state, presence[:, :, 1:], cells)
+    presence = blocks.products(words, regions) * ops.expand_dims(factors, -1)
+    outputs, state = _read_question(settings, tokens, words, presence)
+    picks = Dense(_GLIMPSES, use_bias=False, name="picks")(outputs)  # (questions, steps, glimpses)
+    attention = _attend(picks, state, presence[:, :, 1:], cells)
     glimpses = ops.reshape(ops.matmul(attention, cells), (-1, _GLIMPSES * _CELL_SIZE))
 
     question = Dense(settings.fusion_size, "tanh", name="question")(state)
@@ -39,12 +42,14 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
     # Presence is linear in the photo, so a gated sum of the whole photo and the glimpses is just one vector.
     gates = Dense(1 + _GLIMPSES, bias_initializer=keras.initializers.Constant(0.3), name="gates")(hidden)
     region_weights = ops.concatenate([gates[:, :1], ops.einsum("qg,qgr->qr", gates[:, 1:], attention)], axis=1)
-    evidence = ops.einsum("qr,qrd->qd", region_weights, regions)
+    evidence = ops.matmul(ops.expand_dims(region_weights, 1), regions)[:, 0]
     wanted = Dense(lexicon.width, name="wanted")(hidden) * lexicon.width**-0.5
     pointers = Dense(1, use_bias=False, name="word_pointer")(outputs)[:, :, 0] + Dense(1, name="pointer")(hidden)
     answer_rows = [row_of[answer_text(answer, blueprint.vocabulary)] for answer in blueprint.answers]
     head = GroundedAnswers(lexicon, answer_rows, blueprint.answer_groups.trained, name="grounded_answers")
-    return Outputs(head(wanted, evidence, pointers, inputs.tokens), codes)
+    pull = ops.sum(ops.abs(picks), axis=-1)
+    shown = {"regions": ops.mean(attention, axis=1), "words": pull / (ops.sum(pull, axis=1, keepdims=True) + 1e-12)}
+    return Outputs(head(wanted, evidence, pointers, tokens), codes, shown)
 
 
 def _encode_photos(settings: ModelSettings, inputs: Inputs, lexicon: Lexicon) -> list[Any]:
@@ -56,7 +61,7 @@ def _encode_photos(settings: ModelSettings, inputs: Inputs, lexicon: Lexicon) ->
     return [
         _Regions(lexicon, whole)(vector, grid),
         Dense(settings.fusion_size, "tanh", name="photo")(blocks.dropped(settings, vector)),
-        Dense(_CELL_SIZE, "tanh", name="cells")(grid),
+        blocks.per_cell(Dense(_CELL_SIZE, "tanh", name="cells"), grid),
     ]
 
 
@@ -72,12 +77,12 @@ def _read_question(settings: ModelSettings, tokens: Any, words: Any, presence: A
     return outputs, blocks.dropped(settings, state)
 
 
-def _attend(outputs: Any, state: Any, in_cells: Any, cells: Any) -> Any:
+def _attend(picks: Any, state: Any, in_cells: Any, cells: Any) -> Any:
     """(questions, glimpses, cells). A glimpse looks where chosen words are, at cells that suit it, or at a place."""
     count = cells.shape[1]
-    by_words = ops.einsum("qtg,qtr->qgr", Dense(_GLIMPSES, use_bias=False, name="picks")(outputs), in_cells)
+    by_words = ops.einsum("qtg,qtr->qgr", picks, in_cells)
     queries = ops.reshape(Dense(_GLIMPSES * _CELL_SIZE, name="queries")(state), (-1, _GLIMPSES, _CELL_SIZE))
-    by_content = ops.einsum("qgk,qrk->qgr", queries, cells) * _CELL_SIZE**-0.5
+    by_content = blocks.products(queries, cells) * _CELL_SIZE**-0.5
     by_place = Dense(_GLIMPSES * count, kernel_initializer="zeros", name="places")(state)
     return ops.softmax(by_words + by_content + ops.reshape(by_place, (-1, _GLIMPSES, count)))
 

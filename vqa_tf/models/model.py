@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from vqa_tf.answering.answerer import Answerer, Scored, number_photos
+from vqa_tf.answering.attention import Attention, attention_of
 from vqa_tf.answering.choosing import Chooser
 from vqa_tf.answering.knowledge import Knowledge
 from vqa_tf.examples.checking import good_examples
@@ -23,6 +24,7 @@ from vqa_tf.models.batches import Batch, Encoded
 from vqa_tf.models.graph_function import as_inputs, graph_function
 from vqa_tf.models.grounding import BY_TEXT, ground
 from vqa_tf.models.network import Blueprint, Network, build_network
+from vqa_tf.models.weight_budget import no_larger_than
 from vqa_tf.models.weights import WEIGHTS, Arrays, carry_over, read_arrays, set_weights, weights_of, write_arrays
 from vqa_tf.settings.model import ModelSettings
 from vqa_tf.tensorflow_setup import keras, tf
@@ -49,11 +51,29 @@ class Model(Answerer):
     def logits(self) -> Callable[[Batch], np.ndarray]:
         return graph_function(lambda batch: self.network.whole(as_inputs(self.network.whole, batch)))
 
+    def _run(self, part: keras.Model, batch: dict[str, tf.Tensor]) -> dict[str, tf.Tensor]:
+        outputs = part(as_inputs(part, batch))
+        named = dict(outputs) if isinstance(outputs, dict) else {"logits": outputs}
+        return {"scores": self.probabilities(named.pop("logits"))} | named
+
+    @functools.cached_property
+    def _explained(self) -> Callable[[Batch], dict[str, np.ndarray]]:
+        return graph_function(functools.partial(self._run, self.network.explained))
+
+    @property
+    def has_attention(self) -> bool:
+        return self.network.explained is not None
+
+    def explain(self, photo: Photo, questions: Sequence[str]) -> tuple[np.ndarray, list[Attention]]:
+        batch = self._batch(self.photo_inputs.encode([photo]), np.zeros(len(questions), np.int32), questions)
+        outputs = self._explained(batch)
+        return outputs["scores"], attention_of(outputs, questions, self.photo_inputs)
+
     def one_question_tflite(self, part: keras.Model, precision: str) -> bytes:
-        """The whole network or its question half as a TFLite file that gives one question's `scores`."""
+        """A part of the network as a TFLite file that gives one question's `scores`, and any attention."""
 
         def answer(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
-            return {"scores": self.probabilities(part(as_inputs(part, inputs | {"photo_index": tf.constant([0])})))}
+            return self._run(part, inputs | {"photo_index": tf.constant([0])})
 
         specs = {name: tf.TensorSpec((1, *tensor.shape[1:]), tensor.dtype) for name, tensor in part.input.items()}
         specs.pop("photo_index", None)
@@ -74,11 +94,12 @@ class Model(Answerer):
         stored = {name: array.astype(PART_TYPES[name.partition("_")[0]]) for name, array in features.items()}
         return self._score(stored, np.arange(len(questions), dtype=np.int32), questions)
 
-    def _score(self, features: Batch, photo_index: np.ndarray, questions: Sequence[str]) -> np.ndarray:
+    def _batch(self, features: Batch, photo_index: np.ndarray, questions: Sequence[str]) -> Batch:
         batch = {"tokens": self.knowledge.vocabulary.encode(questions, self.max_words)}
-        if features:
-            batch |= {"photo_index": photo_index} | features
-        return np.asarray(self.probabilities(self.logits(batch)))
+        return batch | {"photo_index": photo_index} | features if features else batch
+
+    def _score(self, features: Batch, photo_index: np.ndarray, questions: Sequence[str]) -> np.ndarray:
+        return np.asarray(self.probabilities(self.logits(self._batch(features, photo_index, questions))))
 
     def checked(self, file: QuestionFile) -> list[Example]:
         return good_examples([file], self.photo_inputs.sources)[0]
@@ -139,7 +160,8 @@ class SingleModel(Model):
         manifest = read_manifest(folder, "model")
         with damage_named(folder):
             photo_inputs = PhotoInputs.referred_to(manifest["features"], folder, precomputed)
-            model = cls(ModelSettings.of(manifest["settings"]), Knowledge.load(folder, manifest), photo_inputs)
+            with no_larger_than(folder / WEIGHTS):
+                model = cls(ModelSettings.of(manifest["settings"]), Knowledge.load(folder, manifest), photo_inputs)
             set_weights(model.network.whole, read_arrays(folder / WEIGHTS))
             model.temperature = float(manifest["temperature"])
         return model

@@ -56,10 +56,12 @@ class Outputs:
     logits: Any  # (questions, answers)
     codes: list[Any] = field(default_factory=list)
     """All that the questions need of the photos, each (photos, ...). A phone computes these once a photo."""
+    attention: dict[str, Any] = field(default_factory=dict)
+    """If it has any: `regions` (questions, cells), row by row, and `words` (questions, steps). Each row sums to 1."""
 
 
 class Network:
-    """One graph as three Keras models that share its layers: the whole, and its two halves."""
+    """One graph as Keras models that share its layers: the whole, its two halves, and the whole with its attention."""
 
     def __init__(self, inputs: Inputs, outputs: Outputs) -> None:
         codes = {f"code_{index}": code for index, code in enumerate(outputs.codes)}
@@ -68,6 +70,8 @@ class Network:
         self.whole = keras.Model(inputs.with_photos(inputs.photos), outputs.logits)
         self.photo_half: Any = keras.Model(inputs.photos, codes) if codes else None
         self.question_half = keras.Model(inputs.with_photos(codes), outputs.logits)
+        explained = {"logits": outputs.logits} | outputs.attention
+        self.explained: Any = keras.Model(inputs.with_photos(inputs.photos), explained) if outputs.attention else None
 
 
 def architecture_module(arch: str) -> ModuleType:

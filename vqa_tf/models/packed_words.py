@@ -16,5 +16,5 @@ class PackedWords(keras.layers.Layer):
         is_word = tokens != PAD
         if tokens.shape[0] == 1:  # shapes must stay fixed on a phone
             return x[0], tf.where(is_word, tf.range(tokens.shape[1])[None], -1)
-        rows = tf.reshape(tf.cumsum(tf.reshape(tf.cast(is_word, tf.int32), [-1])), (-1, tokens.shape[1])) - 1
+        rows = tf.reshape(tf.cumsum(tf.reshape(tf.cast(is_word, tf.int32), [-1])), tf.shape(tokens)) - 1
         return tf.gather_nd(x, tf.where(is_word)), tf.where(is_word, rows, -1)

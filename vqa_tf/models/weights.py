@@ -1,5 +1,6 @@
 """Weights as plain named arrays in a safetensors file, which can hold no code."""
 
+import zlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,20 +12,35 @@ from vqa_tf.errors import UserError
 from vqa_tf.files import atomic
 
 WEIGHTS = "weights.safetensors"
+WORD_VECTORS = "word_vectors/embeddings"  # the weight that holds a model's `--vectors`
 
 Arrays = dict[str, np.ndarray]
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
+    arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}  # the writer ignores strides
     with atomic(path) as scratch:
-        scratch.write_bytes(safetensors.numpy.save(arrays))
+        scratch.write_bytes(safetensors.numpy.save(arrays, {"crc32": _checksum(arrays)}))
 
 
 def read_arrays(path: Path) -> Arrays:
+    damaged = UserError(f"{path} is missing or damaged; restore it from a copy, or make it again.")
     try:
-        return safetensors.numpy.load_file(path)
-    except (safetensors.SafetensorError, OSError):
-        raise UserError(f"{path} is missing or damaged; restore it from a copy, or make it again.") from None
+        with safetensors.safe_open(path, "numpy") as file:
+            arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
+            noted = (file.metadata() or {}).get("crc32")  # other tools write none
+    except (safetensors.SafetensorError, OSError, TypeError):
+        raise damaged from None
+    if noted and noted != _checksum(arrays):
+        raise damaged
+    return arrays
+
+
+def _checksum(arrays: Arrays) -> str:
+    checksum = 0
+    for name in sorted(arrays):
+        checksum = zlib.crc32(arrays[name].tobytes(), checksum)
+    return f"{checksum:08x}"
 
 
 def weights_of(model: Any) -> Arrays:

@@ -23,6 +23,7 @@ class AskSettings(AnswerSettings):
     top: int = setting(5, "How many answers to rank.", least=1)
     choice: tuple[str, ...] = setting((), "An answer to choose among; give it once for each.")
     explain: Path | None = setting(None, "PNG file to draw where the model looked and which words it weighed.")
+    overwrite: bool = setting(False, "Replace --explain if it exists.")
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -25,3 +25,10 @@ class EncoderSettings(PhotoSettings):
 class ModelSettings(EncoderSettings):
     fusion_size: int = setting(512, "Width at which question and photo meet.", least=1, below=16385)
     skip_connection: bool = setting(True, "Architecture 1: fuse as u + uv, not uv.")
+    encoder: str = setting(
+        "bow", "Mlp, routed: a bag of words, or the mean of or an LSTM over --vectors.", choices=("bow", "mean", "lstm")
+    )
+    either_or: bool = setting(True, 'Routed: let "Is it red or blue?" have any answer, not only yes or no.')
+    attention: str = setting("alternating", "Co-attention: its kind.", choices=("parallel", "alternating", "report"))
+    cell_places: bool = setting(True, "Co-attention: tell each cell where in the photo it lies.")
+    attention_size: int = setting(64, "Co-attention: width at which places are scored.", least=1, below=8193)

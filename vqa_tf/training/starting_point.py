@@ -14,7 +14,7 @@ from vqa_tf.manifest import damage_named, read_manifest
 from vqa_tf.models.weights import WEIGHTS, Arrays, read_arrays
 from vqa_tf.settings.fields import flag
 
-_FREE = ("dropout", "max_words", "share_prefixes")  # no weight depends on these
+_FREE = ("dropout", "max_words", "share_prefixes", "either_or")  # no weight depends on these
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def chosen_photo_inputs(features: str, parts: Sequence[str], start: StartingPoin
     """A starting point that has seen photos fixes the features."""
     if start is None or "features" not in start.settings:
         return PhotoInputs.of(feature_sources(features), parts)
-    if features == start.settings["features"]:
+    if features == str(start.settings["features"]):
         return PhotoInputs.referred_to(start.features, start.folder)
     inputs = PhotoInputs.of(feature_sources(features), parts)
     if not inputs.matches(start.features):

@@ -9,11 +9,13 @@ from vqa_tf.examples.example import Example
 from vqa_tf.text.answers import answer_key, commonest_answer, count_answers
 
 
-def choose_answers(examples: Sequence[Example], most: int, kept: Sequence[str] = ()) -> list[str]:
-    """`kept`, then those of the `most` commonest answers that are new."""
+def choose_answers(examples: Sequence[Example], most: int, kept: Sequence[str], required: Sequence[str]) -> list[str]:
+    """`kept`, then whichever of the `most` commonest and the `required` are new."""
     counts = count_answers(commonest_answer(example.answers) for example in examples)
-    known = set(map(answer_key, kept))
-    return [*kept, *(answer for answer, _ in counts.most_common(most) if answer_key(answer) not in known)]
+    answers: dict[str, str] = {}
+    for answer in (*kept, *dict(counts.most_common(most)), *required):
+        answers.setdefault(answer_key(answer), answer)
+    return list(answers.values())
 
 
 def answer_targets(examples: Sequence[Example], answers: Sequence[str], soft: bool) -> tuple[np.ndarray, np.ndarray]:

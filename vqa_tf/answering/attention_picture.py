@@ -1,0 +1,76 @@
+"""Drawing attention: the photo lit where the model looked, above the words tinted by their weight."""
+
+import contextlib
+import functools
+import io
+import textwrap
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
+
+from vqa_tf.answering.attention import Attention
+
+_SIDE, _MARGIN, _LINE, _COLUMNS = 384, 16, 32, 3
+_TEXT, _TINT = (25, 28, 40), (255, 176, 32)
+_DARKEST = 0.2
+_LONGEST_TEXT = 30  # letters that fit across a panel
+
+
+def shrunk(photo: Image.Image) -> Image.Image:
+    scale = _SIDE / max(photo.size)
+    return photo.resize((max(1, round(scale * photo.width)), max(1, round(scale * photo.height))))
+
+
+def lit_photo(photo: Image.Image, attention: Attention) -> Image.Image:
+    """Darkened but for where the model looked. What lies outside a backbone's crop is dark too."""
+    left, top, right, bottom = attention.preparation.box(photo.size)
+    light = Image.fromarray((attention.regions / attention.regions.max()).astype(np.float32))
+    brightness = np.zeros((photo.height, photo.width, 1), np.float32)
+    brightness[top:bottom, left:right, 0] = light.resize((right - left, bottom - top), Image.Resampling.BICUBIC)
+    return Image.fromarray((np.asarray(photo) * (_DARKEST + (1 - _DARKEST) * brightness.clip(0, 1))).astype(np.uint8))
+
+
+def encoded(picture: Image.Image, kind: str) -> bytes:
+    stream = io.BytesIO()
+    picture.save(stream, kind)
+    return stream.getvalue()
+
+
+def attention_picture(photo: Image.Image, attentions: Sequence[Attention], captions: Sequence[str]) -> bytes:
+    """A PNG file with a panel for each question."""
+    photo = shrunk(photo)
+    panels = [_panel(photo, attention, caption) for attention, caption in zip(attentions, captions, strict=True)]
+    width, height = _SIDE + _MARGIN, max(panel.height for panel in panels) + _MARGIN
+    columns, rows = min(len(panels), _COLUMNS), -(-len(panels) // _COLUMNS)
+    sheet = Image.new("RGB", (columns * width - _MARGIN, rows * height - _MARGIN), "white")
+    for number, panel in enumerate(panels):
+        sheet.paste(panel, (number % _COLUMNS * width, number // _COLUMNS * height))
+    return encoded(ImageOps.expand(sheet, _MARGIN, "white"), "PNG")
+
+
+def _panel(photo: Image.Image, attention: Attention, caption: str) -> Image.Image:
+    panel = Image.new("RGB", (_SIDE, photo.height + _MARGIN + _LINE * (len(attention.words) + 2)), "white")
+    panel.paste(lit_photo(photo, attention), ((_SIDE - photo.width) // 2, 0))
+    draw, font = ImageDraw.Draw(panel, "RGBA"), _font()
+    x, y, heaviest = 0.0, photo.height + _MARGIN // 2, max(weight for _, weight in attention.words) or 1
+    for word, weight in attention.words:
+        width = font.getlength(word[:_LONGEST_TEXT]) + 8
+        if x and x + width > _SIDE:
+            x, y = 0, y + _LINE
+        draw.rounded_rectangle((x, y, x + width, y + _LINE - 4), 5, (*_TINT, round(255 * weight / heaviest)))
+        draw.text((x + 4, y + _LINE / 2 - 2), word[:_LONGEST_TEXT], _TEXT, font, anchor="lm")
+        x += width + 3
+    for line in textwrap.wrap(caption, _LONGEST_TEXT, max_lines=2):
+        y += _LINE
+        draw.text((4, y + _LINE / 2), line, _TEXT, font, anchor="lm")
+    return panel.crop((0, 0, _SIDE, y + _LINE))
+
+
+@functools.cache
+def _font() -> Any:
+    for name in ("Arial Unicode.ttf", "DejaVuSans.ttf"):  # these have far more scripts than Pillow's own
+        with contextlib.suppress(OSError):
+            return ImageFont.truetype(name, 19)
+    return ImageFont.load_default(20)

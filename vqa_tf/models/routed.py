@@ -1,0 +1,96 @@
+"""The report's own model: a question's first words send it to one of three networks like `mlp`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vqa_tf.models import blocks, mlp, routes
+from vqa_tf.models.network import RULED_OUT, Blueprint, Inputs, Outputs
+from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.text.answers import answer_key
+
+ops = keras.ops
+
+
+def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
+    settings, vectors = blueprint.settings, mlp.stored_vectors(blueprint)
+    codes = [blocks.scaled_photos(settings, inputs)] if inputs.photos else []
+    answers = [answer_key(answer) for answer in blueprint.answers]
+
+    def network(name: str, takes: Any, outputs: int) -> Any:
+        """Logits for the questions that the route takes."""
+        tokens, *photos = _Taken()(takes, inputs.tokens, *([*codes, inputs.photo_index] if codes else []))
+        joined = mlp.question_term(blueprint, tokens, vectors, f"{name}_")
+        if photos:
+            joined += ops.take(mlp.photo_term(settings, photos[0], f"{name}_"), photos[1], axis=0)
+        hidden = blocks.dropped(settings, mlp.hidden_layers(settings, joined, f"{name}_"))
+        return keras.layers.Dense(outputs, name=f"{name}_answers")(hidden)
+
+    # A route whose answers the data never has is left out, and its questions go with the rest.
+    is_yes_no, is_count = _kinds(blueprint, inputs.tokens)
+    is_other, masks, logits = ops.ones_like(is_count), [], []
+    if set(routes.YES_NO) <= set(answers):
+        yes = ops.pad(network("yes_no", is_yes_no, 1), [[0, 0], [0, 1]])  # a softmax of (z, 0) is z's sigmoid
+        masks, logits = [is_yes_no], [_among(yes, routes.YES_NO, answers)]
+    if set(routes.COUNTS) <= set(answers):
+        masks.append(is_count)
+        logits.append(_among(network("count", is_count, len(routes.COUNTS)), routes.COUNTS, answers))
+    for takes in masks:
+        is_other = ops.logical_and(is_other, ops.logical_not(takes))
+    return Outputs(_Merged()([*masks, is_other], [*logits, network("other", is_other, len(answers))]), codes)
+
+
+def _kinds(blueprint: Blueprint, tokens: Any) -> tuple[Any, Any]:
+    """Whether each question asks yes or no, and whether it asks for a count."""
+
+    def is_one_of(ids: Any, *words: str) -> Any:
+        wanted = np.array([blueprint.vocabulary.ids[word] for word in words], np.int32)
+        return ops.any(ops.equal(ops.expand_dims(ids, -1), wanted), axis=-1)
+
+    is_yes_no = is_one_of(tokens[:, 0], *routes.YES_NO_OPENINGS)
+    if blueprint.settings.either_or:
+        is_yes_no = ops.logical_and(is_yes_no, ops.logical_not(ops.any(is_one_of(tokens, routes.ALTERNATIVE), axis=1)))
+    second, (how, many) = ops.pad(tokens, [[0, 0], [0, 1]])[:, 1], routes.COUNT_OPENING
+    return is_yes_no, ops.logical_and(is_one_of(tokens[:, 0], how), is_one_of(second, many))
+
+
+def _among(logits: Any, own: Sequence[str], answers: Sequence[str]) -> Any:
+    """From logits of a route's `own` answers to logits of all."""
+    columns = np.array([own.index(answer) if answer in own else len(own) for answer in answers], np.int32)
+    return ops.take(ops.pad(logits, [[0, 0], [0, 1]], constant_values=RULED_OUT), columns, axis=1)
+
+
+def _with_first(takes: tf.Tensor) -> tf.Tensor:
+    """Every network also runs on the batch's first question, so that none meets an empty batch."""
+    return takes | (tf.range(tf.size(takes)) == 0)
+
+
+class _Taken(keras.layers.Layer):
+    """A route's part of a batch: its tokens and, if given, its photos and their index."""
+
+    def compute_output_spec(self, takes: Any, *batch: Any) -> Any:
+        return [keras.KerasTensor(part.shape, part.dtype) for part in batch]
+
+    def call(self, takes: tf.Tensor, tokens: tf.Tensor, photos: Any = None, index: Any = None) -> list[tf.Tensor]:
+        if tokens.shape[0] != 1:  # shapes must stay fixed on a phone
+            rows = tf.where(_with_first(takes))[:, 0]
+            tokens = tf.gather(tokens, rows)
+            if photos is not None:
+                needed, index = tf.unique(tf.gather(index, rows))
+                photos = tf.gather(photos, needed)
+        return [tokens] if photos is None else [tokens, photos, index]
+
+
+class _Merged(keras.layers.Layer):
+    """From each route's mask (questions,) and logits (its questions, answers) to (questions, answers)."""
+
+    def compute_output_spec(self, masks: list[Any], logits: list[Any]) -> Any:
+        return keras.KerasTensor(logits[0].shape)
+
+    def call(self, masks: list[tf.Tensor], logits: list[tf.Tensor]) -> tf.Tensor:
+        if masks[0].shape[0] == 1:
+            return tf.add_n([own * tf.cast(takes, own.dtype) for takes, own in zip(masks, logits, strict=True)])
+        computed = tf.cast(tf.concat([_with_first(takes) for takes in masks], axis=0), tf.int32)
+        row = tf.reshape(tf.cumsum(computed, exclusive=True), (len(masks), -1))
+        return tf.gather(tf.concat(logits, axis=0), tf.reduce_sum(row * tf.cast(tf.stack(masks), tf.int32), axis=0))
