@@ -35,6 +35,12 @@ def download(
 
 
 @app.command()
+def trust(name: Annotated[str, typer.Argument(help="A TF Hub handle or folder, or a file of vectors.")]) -> None:
+    """Let a model from elsewhere use a TF Hub module or a file of vectors."""
+    print(vqa_tf.trust(name))
+
+
+@app.command()
 @options_from(DataSettings)
 def check(
     data: Data,

@@ -7,7 +7,7 @@ import vqa_tf
 from vqa_tf.cli.experiment_steps import Split, Steps
 from vqa_tf.cli.experiment_table import Results, Scores, as_csv, as_markdown, scores_of
 from vqa_tf.errors import UserError
-from vqa_tf.files import write_files
+from vqa_tf.files import require_writable, write_files, write_text
 from vqa_tf.hashing import digest
 from vqa_tf.progress import say
 from vqa_tf.settings.experiment import ExperimentSettings, Row
@@ -27,13 +27,17 @@ def run_experiment(grid: str | Path, **given: Any) -> str:
     file = recipe_file(grid)
     content = read_toml(file)
     tables = {command: content.pop(command, {}) for command in _COMMANDS}
+    for command in (command for command, table in tables.items() if not isinstance(table, dict)):
+        raise UserError(f"In {file}, {command} must be a table; write its settings under [{command}].")
     entries = content.pop("row", [])
     settings = ExperimentSettings.of(content | {name: value for name, value in given.items() if value is not None})
     rows = _rows(file, entries, tables["train"], settings)
     out = settings.out or RUNS / file.stem
+    require_writable(out / "results.md")
     splits = _splits(settings, tables["split"], out)
 
     table = f"results-{digest(sorted(settings.only))[:8]}" if settings.only else "results"  # a part spares the whole
+    so_far = out / f"{table}-so-far.md"  # a run that is stopped must not cut an earlier table short
     results: Results = []
     for row, own_settings in rows:
         steps, seeds = Steps(settings, tables, splits[row.split], out), []
@@ -41,8 +45,10 @@ def run_experiment(grid: str | Path, **given: Any) -> str:
             say(f"row {row.name}, seed {seed}")
             seeds.append(_scores(steps.model(row, own_settings, seed), steps.split, tables["evaluate"]))
         results.append((row, seeds))
-        texts = {out / f"{table}.md": as_markdown(results) + "\n", out / f"{table}.csv": as_csv(results)}
-        write_files(texts, overwrite=True)
+        write_text(so_far, as_markdown(results) + "\n", overwrite=True)
+    texts = {out / f"{table}.md": as_markdown(results) + "\n", out / f"{table}.csv": as_csv(results)}
+    write_files(texts, overwrite=True)
+    so_far.unlink(missing_ok=True)
     say(f"wrote {out / table}.md and .csv")
     return as_markdown(results)
 
@@ -51,7 +57,7 @@ def _rows(
     file: Path, entries: Any, shared: dict[str, Any], settings: ExperimentSettings
 ) -> list[tuple[Row, dict[str, Any]]]:
     """The chosen rows, each with its own settings for `train`. All are checked before the first runs."""
-    if not entries or not isinstance(entries, list):
+    if not entries or not isinstance(entries, list) or not all(isinstance(entry, dict) for entry in entries):
         raise UserError(f"{file} has no [[row]] tables, so it is not an experiment.")
     rows = []
     for number, entry in enumerate(entries, start=1):

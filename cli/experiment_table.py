@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import statistics
 from typing import Any
 
@@ -13,6 +14,8 @@ Results = list[tuple[Row, list[Scores]]]  # for each row, each seed's scores
 
 _TYPES = ("other", "number", "yes/no", "novel")
 _PHOTOS = {"photos seen in training": "seen photos", "other photos": "new photos"}
+# A spreadsheet runs a cell that starts like a formula, and in some countries starts a cell at each semicolon.
+_FORMULA_START = re.compile(r"(?:^|(?<=[;,\t\r\n]))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _DESCRIPTION = ("row", "arch", "features", "aux", "vocab")
 
 
@@ -66,8 +69,7 @@ def as_csv(results: Results) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*_DESCRIPTION, "seeds", *(f"{name}{suffix}" for name in columns for suffix in ("", " sd"))])
     for (row, seeds), own in zip(results, spreads, strict=True):
-        # A spreadsheet would run a cell that starts like a formula.
-        description = [f"'{cell}" if cell.lstrip().startswith(tuple("=+-@")) else cell for cell in _describe(row)]
+        description = [_FORMULA_START.sub("'", cell) for cell in _describe(row)]
         numbers = ["" if value is None else f"{value:.2f}" for name in columns for value in own.get(name, (None, None))]
         writer.writerow([*description, len(seeds), *numbers])
     return text.getvalue()

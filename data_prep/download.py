@@ -7,7 +7,7 @@ from filelock import FileLock
 
 from vqa_tf.data_prep.fetching import fetch, unpack
 from vqa_tf.errors import UserError
-from vqa_tf.files import nltk_folder
+from vqa_tf.files import nltk_folder, read_text, write_text
 
 
 @dataclass(frozen=True)
@@ -56,16 +56,20 @@ def download(name: str, out: str | Path | None = None) -> Path:
     root = Path(out) if out else nltk_folder() if name == "nltk" else Path("data")
     for resource in RESOURCES[name]:
         file = root / resource.subfolder / resource.url.rpartition("/")[2]
-        done = file.with_name(f".{file.name}.done")
         file.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(file.with_name(f".{file.name}.lock")):
-            if done.exists():
-                continue
-            if is_ours := not file.exists():
-                fetch(resource.url, file, resource.sha256)
             if file.suffix == ".zip":
-                unpack(file, file.parent)
-                done.touch()
-                if is_ours:
-                    file.unlink()
+                _fetch_unpacked(resource, file)
+            elif not file.exists():
+                fetch(resource.url, file, resource.sha256)
     return root
+
+
+def _fetch_unpacked(resource: Resource, file: Path) -> None:
+    """An archive at `file` is the user's, and is used and kept. Ours has a hidden name, and goes once unpacked."""
+    ours, done = file.with_name(f".{file.name}"), file.with_name(f".{file.name}.done")
+    if not (done.exists() and all((file.parent / name).exists() for name in read_text(done).splitlines())):
+        if not file.exists() and not ours.exists():
+            fetch(resource.url, ours, resource.sha256)
+        write_text(done, "\n".join(unpack(file if file.exists() else ours, file.parent)), overwrite=True)
+    ours.unlink(missing_ok=True)

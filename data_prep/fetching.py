@@ -4,7 +4,6 @@ import gzip
 import hashlib
 import shutil
 import stat
-import tempfile
 import zipfile
 import zlib
 from http import HTTPStatus
@@ -14,9 +13,10 @@ import requests
 
 from vqa_tf.errors import UserError
 from vqa_tf.progress import progress
+from vqa_tf.scratch import faults_named, scratch_folder
+from vqa_tf.unpacking import MAX_UNPACKED_BYTES, require_modest, require_modest_zip
 
-MAX_UNPACKED_BYTES = 50 * 10**9
-MAX_MEMBERS = 1_000_000
+_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
 _BLOCK = 1 << 16
 
 
@@ -36,9 +36,12 @@ def fetch(url: str, target: Path, sha256: str | None = None) -> None:
         raise UserError(
             f"The download of {url} broke off ({type(error).__name__}); run the command again to resume it."
         ) from None
-    if not _is_sound(partial, target.suffix, sha256):
+    try:
+        if not _is_sound(partial, target.suffix, sha256):
+            raise UserError(f"{url} arrived damaged, or has changed; run the command again to fetch it afresh.")
+    except UserError:
         partial.unlink()
-        raise UserError(f"{url} arrived damaged, or has changed; run the command again to fetch it afresh.")
+        raise
     partial.replace(target)
 
 
@@ -46,8 +49,10 @@ def _append(response: requests.Response, partial: Path, have: int) -> None:
     length = response.headers.get("Content-Length")
     total = have + int(length) if length else None
     bar = progress(partial.stem, initial=have, total=total, unit="B", unit_scale=True)
-    with bar, partial.open("ab" if have else "wb") as file:
+    with bar, faults_named(partial), partial.open("ab" if have else "wb") as file:
         for block in response.iter_content(_BLOCK):
+            if max(total or 0, file.tell()) > MAX_UNPACKED_BYTES:
+                raise UserError(f"{response.url} has over {MAX_UNPACKED_BYTES:,} bytes, so it is not the file wanted.")
             bar.update(file.write(block))
 
 
@@ -63,31 +68,34 @@ def _is_sound(path: Path, suffix: str, sha256: str | None) -> bool:
                 return archive.testzip() is None
         with gzip.open(path) as stream:
             while stream.read(1 << 24):
-                pass
-    except (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error):
+                require_modest(path, stream.tell())
+    except _DAMAGE:
         return False
     return True
 
 
 def _check_members(archive: zipfile.ZipFile, path: Path) -> None:
-    members = archive.infolist()
-    if len(members) > MAX_MEMBERS or sum(member.file_size for member in members) > MAX_UNPACKED_BYTES:
-        raise UserError(f"{path} unpacks to over {MAX_MEMBERS:,} files or {MAX_UNPACKED_BYTES:,} bytes; refused.")
-    for member in members:
+    require_modest_zip(path)
+    for member in archive.infolist():
         name = PureWindowsPath(member.filename)  # reads both kinds of slash
         if name.anchor or ".." in name.parts or stat.S_ISLNK(member.external_attr >> 16):
             raise UserError(f"{path} holds {member.filename!r}, which leads outside its folder; refused.")
 
 
-def unpack(path: Path, folder: Path) -> None:
-    """Files appear whole, and never replace different ones."""
-    with zipfile.ZipFile(path) as archive, tempfile.TemporaryDirectory(prefix=".partial-", dir=folder) as scratch:
-        _check_members(archive, path)
-        for member in progress(f"unpacking {path.name}", archive.infolist(), unit="file"):
-            target = folder / member.filename
-            if member.is_dir() or (target.is_file() and zlib.crc32(target.read_bytes()) == member.CRC):
-                continue
-            if target.exists():
-                raise UserError(f"{target} already exists with other contents; move it, or choose another --out.")
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.move(archive.extract(member, scratch), target)
+def unpack(path: Path, folder: Path) -> list[str]:
+    """Files appear whole, and never replace different ones. Returns their names."""
+    try:
+        with zipfile.ZipFile(path) as archive, faults_named(folder), scratch_folder(folder) as scratch:
+            _check_members(archive, path)
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            for member in progress(f"unpacking {path.name}", members, unit="file"):
+                target = folder / member.filename
+                if target.is_file() and zlib.crc32(target.read_bytes()) == member.CRC:
+                    continue
+                if target.exists():
+                    raise UserError(f"{target} already exists with other contents; move it, or choose another --out.")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(archive.extract(member, scratch), target)
+    except _DAMAGE:
+        raise UserError(f"{path} is not a whole zip file; remove it and run the command again.") from None
+    return [member.filename for member in members]

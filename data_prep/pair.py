@@ -9,7 +9,7 @@ from typing import Any
 
 from vqa_tf.errors import UserError
 from vqa_tf.examples.writing import json_lines, relative_to
-from vqa_tf.files import write_text
+from vqa_tf.files import require_writable, write_text
 from vqa_tf.progress import say
 from vqa_tf.settings.preparing import PairSettings
 from vqa_tf.text.english import English, nltk_english
@@ -25,13 +25,14 @@ def make_pairs(classes: str | Path, out: str | Path, *, english: English | None 
 
     `classes` has a folder for each class, named by a word or an ImageNet id. `settings` are `PairSettings`.
     """
-    from vqa_tf.text.corpus import Corpus  # brings in TensorFlow
-
     chosen, out = PairSettings.of(settings), Path(out)
+    require_writable(out)
     photos = _photos_by_name(Path(classes), english)
     if chosen.vocab:
         vocabulary = set(read_words(chosen.vocab))
         photos = {name: files for name, files in photos.items() if vocabulary.issuperset(name.split())}
+    from vqa_tf.text.corpus import Corpus  # brings in TensorFlow
+
     chance = random.Random(chosen.seed)
     sentences = _sample_sentences(Corpus(chosen.corpus), photos, chosen.sentences, chance)
     if not sentences:

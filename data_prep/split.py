@@ -13,7 +13,7 @@ from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import read_questions
 from vqa_tf.examples.writing import examples_as_json_lines
-from vqa_tf.files import write_files
+from vqa_tf.files import require_writable, write_files
 from vqa_tf.progress import progress, say
 from vqa_tf.settings.preparing import SplitSettings
 from vqa_tf.text.english import English, nltk_english
@@ -33,6 +33,7 @@ def split(
     chosen, out = SplitSettings.of(settings), Path(out)
     if chosen.random and chosen.novel_words:
         raise UserError("Give --novel-words or --random, not both.")
+    require_writable(out / "train.jsonl")
     examples = _pooled([data] if isinstance(data, str | Path) else data, chosen)
     files, novel_words = {}, []
     if chosen.random:

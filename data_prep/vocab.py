@@ -9,7 +9,7 @@ import numpy as np
 from vqa_tf.errors import UserError
 from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.reading import read_questions
-from vqa_tf.files import write_text
+from vqa_tf.files import require_writable, write_text
 from vqa_tf.settings.preparing import VocabSettings
 from vqa_tf.text.plurals import plural
 from vqa_tf.text.tokenizer import tokenize
@@ -19,6 +19,7 @@ from vqa_tf.text.word_lists import read_phrases
 def make_vocabulary(data: str | Path, out: str | Path, **settings: Any) -> list[str]:
     """Write a word list, one word on each line, and return it. `settings` are `VocabSettings`."""
     chosen = VocabSettings.of(settings)
+    require_writable(Path(out))
     (examples,) = good_examples([read_questions(Path(data), chosen)])
     words = sorted({word for example in examples for word in tokenize(example.question)})
     if chosen.setting == "oracle":

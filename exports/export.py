@@ -1,6 +1,5 @@
 """`export`: a deployable that has been shown to answer as its source model does, or nothing."""
 
-import tempfile
 from pathlib import Path
 from typing import Any
 
@@ -13,13 +12,15 @@ from vqa_tf.exports.serving_recipe import write_serving_files, write_warm_up
 from vqa_tf.exports.tflite_bundle import BundleWriter
 from vqa_tf.exports.verification import Verification
 from vqa_tf.exports.verify import Reference
-from vqa_tf.files import new_folder, require_vacant
-from vqa_tf.manifest import MANIFEST, is_made, read_manifest, write_manifest
+from vqa_tf.files import new_folder, require_vacant, require_writable
+from vqa_tf.manifest import MANIFEST, damage_named, is_made, read_manifest, write_manifest
 from vqa_tf.model_names import model_folder
 from vqa_tf.models.fusion import load_trained
 from vqa_tf.models.model import Model
 from vqa_tf.progress import say
+from vqa_tf.scratch import scratch_folder
 from vqa_tf.settings.exporting import ExportSettings
+from vqa_tf.tensorflow_faults import disk_faults_as_os_errors
 
 _WARM_UP_CASES = 2
 _SMALLEST_FIRST = (  # the photo model's precision, and the answering model's
@@ -40,9 +41,10 @@ def export(model: str | Path | None, *, format: str, out: str | Path, **settings
         raise UserError("A SavedModel is always float32; --precision is for --format tflite.")
     if not is_made(out, {"kind": format}):
         require_vacant(out)
+        require_writable(out)
     trained = load_trained(source, chosen.precomputed)
-    with tempfile.TemporaryDirectory() as scratch:
-        reference = Reference(trained, source, chosen.data, chosen, Path(scratch))
+    with scratch_folder() as scratch:
+        reference = Reference(trained, source, chosen.data, chosen, scratch)
         if format == "savedmodel":
             return _saved_model(trained, source, out, reference)
         return _bundle(trained, source, out, reference, chosen)
@@ -55,9 +57,10 @@ def _passed(result: Verification, cure: str) -> Verification:
 
 
 def _is_export_of(folder: Path, description: dict[str, Any]) -> bool:
-    return (folder / MANIFEST).is_file() and read_manifest(folder)["source"]["digest"] == description["source"][
-        "digest"
-    ]
+    if not (folder / MANIFEST).is_file():
+        return False
+    with damage_named(folder):
+        return read_manifest(folder)["source"]["digest"] == description["source"]["digest"]
 
 
 def _saved_model(model: Model, source: Path, out: Path, reference: Reference) -> Verification:
@@ -69,8 +72,9 @@ def _saved_model(model: Model, source: Path, out: Path, reference: Reference) ->
         return _passed(reference.compare(earlier[-1]), "; remove it and export again")
 
     def write_version(folder: Path) -> Verification:
-        write_saved_model(model, folder)
-        write_warm_up(folder, generated_cases(_WARM_UP_CASES, model.knowledge.vocabulary, description["vectors"]))
+        with disk_faults_as_os_errors():
+            write_saved_model(model, folder)
+            write_warm_up(folder, generated_cases(_WARM_UP_CASES, model.knowledge.vocabulary, description["vectors"]))
         model.knowledge.save(folder)
         write_manifest(folder, "savedmodel", description)
         return _passed(reference.compare(folder, version), ", so it was not kept")
@@ -101,9 +105,9 @@ def _bundle(model: Model, source: Path, out: Path, reference: Reference, setting
 
     writer, results = BundleWriter(model, description), {}
     for precisions in candidates:
-        with tempfile.TemporaryDirectory() as trial:
-            writer.write(Path(trial), *precisions)
-            results[precisions] = result = reference.compare(Path(trial), out)
+        with scratch_folder() as trial:
+            writer.write(trial, *precisions)
+            results[precisions] = result = reference.compare(trial, out)
         if result.keeps_the_answers:
             break
         say(f"photo {precisions[0]}, answer {precisions[1]}: {result.agreement:.2f}% the same answers")

@@ -14,6 +14,9 @@ class TinyEnglish:
         forms = FORMS | VERB_FORMS if "v" in parts_of_speech else FORMS
         return {word, forms.get(word, word)}
 
+    def singular(self, noun):
+        return FORMS.get(noun, noun)
+
     def names_object(self, noun):
         return noun in OBJECTS
 

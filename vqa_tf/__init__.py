@@ -24,6 +24,7 @@ _PUBLIC = {
     "store_features": "features.filling",
     "teach": "training.teach",
     "train": "training.train",
+    "trust": "features.trust",
 }
 __all__ = list(_PUBLIC)
 

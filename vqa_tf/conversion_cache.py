@@ -14,6 +14,7 @@ def cached_tflite(fingerprint: str, description: str, convert: Callable[[], byte
     for file in folder.glob(f"{fingerprint}-*.tflite"):
         if file.stem.endswith(f"{zlib.crc32(file.read_bytes()):08x}"):
             return file
+        file.unlink(missing_ok=True)
     say(f"preparing {description} for this machine (once only)")
     model = convert()
     file = folder / f"{fingerprint}-{zlib.crc32(model):08x}.tflite"

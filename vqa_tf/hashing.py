@@ -1,5 +1,6 @@
 """Content hashes, which name stored features and tell whether work is already done."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -41,12 +42,17 @@ def folder_digest(folder: Path) -> str:
 
 def photo_key(path: Path) -> bytes:
     """A photo's content or, where only its vectors or questions are at hand, its name."""
-    try:
-        return file_digest(path)
-    except OSError:
-        return photo_name_key(path)
+    with contextlib.suppress(OSError):
+        if path.is_file():  # a device or a pipe may never end
+            return file_digest(path)
+    return photo_name_key(path)
 
 
 def photo_name_key(path: Path) -> bytes:
     """With its folder's name, since train/1.jpg and test/1.jpg are different photos."""
-    return bytes_digest(os.fsencode(f"{Path(os.path.abspath(path)).parent.name}/{path.name}"))  # noqa: PTH100
+    return bytes_digest(os.fsencode(f"{folder_names(path)[0]}/{path.name}"))
+
+
+def folder_names(path: Path) -> list[str]:
+    """Of the folders that `path` lies in, nearest first. Links are not followed."""
+    return os.path.abspath(path).split(os.sep)[-2::-1]  # noqa: PTH100, PTH206  (text is ten times as quick)

@@ -91,6 +91,14 @@ def test_a_mistake_is_one_sentence(run, settings, arguments, message):
     assert message in status and "\n" not in status
 
 
+def test_ctrl_c_is_one_sentence(run, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("vqa_tf.data_prep.download.download", interrupt)
+    assert run("download", "glove") == (130, "", "\nStopped; run the same command again to go on.\n")
+
+
 def test_light_commands_do_not_import_tensorflow(data):
     Path("r.json").write_text('[{"question_id": 0, "answer": "red"}]')
     for arguments in (["--help"], ["check", data / "test.csv"], ["evaluate", data / "test.csv", "--results", "r.json"]):

@@ -10,8 +10,10 @@ import vqa_tf
 from tests import toy
 from tests.tiny_english import TinyEnglish
 from vqa_tf.cli import experiment
+from vqa_tf.cli.experiment_table import as_csv
 from vqa_tf.errors import UserError
 from vqa_tf.evaluation import evaluate
+from vqa_tf.settings.experiment import Row
 from vqa_tf.settings.toml_files import read_toml, recipe_file
 
 
@@ -106,3 +108,21 @@ def test_a_missing_input_is_named_before_anything_runs(grid):
     with pytest.raises(UserError, match="needs --corpus"):
         vqa_tf.run_experiment(grid, data="split", original="split")
     assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize(("name", "cell"), [("@A1", "'@A1"), ("\t-1", "'\t'-1"), ("a;=A1", "a;'=A1"), ("a-b", "a-b")])
+def test_no_part_of_a_name_becomes_a_formula(name, cell):
+    (row,) = csv.DictReader(as_csv([(Row(name=name), [{"overall": 1.0}])]).splitlines())
+    assert row["row"] == cell
+
+
+def test_a_stopped_run_leaves_the_earlier_table_whole(inputs, monkeypatch):
+    Path("grid.toml").write_text('seeds = [0]\nrow = [{ name = "a" }, { name = "b" }]')
+    monkeypatch.setattr(experiment.Steps, "model", lambda *_: None)
+    scores = iter([{"overall": 1.0}] * 3)
+    monkeypatch.setattr(experiment, "_scores", lambda *_: next(scores))
+    table = vqa_tf.run_experiment("grid.toml", data="split", out="out")
+    assert sorted(file.name for file in Path("out").iterdir()) == ["results.csv", "results.md"]
+    with pytest.raises(StopIteration):
+        vqa_tf.run_experiment("grid.toml", data="split", out="out")
+    assert Path("out/results.md").read_text().strip() == table and "| a " in Path("out/results-so-far.md").read_text()

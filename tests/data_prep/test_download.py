@@ -83,3 +83,28 @@ def test_a_users_file_is_not_replaced(server):
     with pytest.raises(UserError, match="already exists"):
         vqa_tf.download("set")
     assert Path("data/set/file.bin").read_text() == "mine"
+
+
+def test_an_interrupted_unpacking_goes_on_and_leaves_no_archive(server, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr("shutil.move", interrupt)
+        vqa_tf.download("set")
+    vqa_tf.download("set")
+    large = [file for file in Path("data").rglob("*") if file.is_file() and file.stat().st_size > 100]
+    assert large == [Path("data/set/file.bin")] and len(server.starts) == 1
+
+
+def test_files_removed_since_are_fetched_again(server):
+    (vqa_tf.download("set") / "set/file.bin").unlink()
+    assert (vqa_tf.download("set") / "set/file.bin").read_bytes() == CONTENT
+
+
+def test_a_users_broken_archive_is_named_and_kept(server):
+    Path("data").mkdir()
+    Path("data/set.zip").write_bytes(server.body[:999])
+    with pytest.raises(UserError, match=r"set\.zip is not a whole zip"):
+        vqa_tf.download("set")
+    assert Path("data/set.zip").exists()

@@ -17,6 +17,8 @@ from vqa_tf.text.tokenizer import Tokenizer
 from vqa_tf.text.vocabulary import Vocabulary
 
 PHOTO_MODEL, ANSWER_MODEL = "photo.tflite", "answer.tflite"
+BUNDLE_FORMAT = 1
+_MOST_WORDS, _MOST_SIDE = 256, 2048
 
 
 def file_checksum(path: Path) -> str:
@@ -29,9 +31,20 @@ class Bundle:
     def __init__(self, folder: Path, threads: int = CORES) -> None:
         self._folder, self._threads = folder, threads
         self.manifest = json.loads((folder / "manifest.json").read_bytes())
-        for name, checksum in self.manifest["sha256"].items():
-            if not (folder / name).is_file() or file_checksum(folder / name) != checksum:
+        if (version := self.manifest["format_version"]) > BUNDLE_FORMAT:
+            raise UserError(
+                f"{folder} has format version {version}, and this runner reads up to {BUNDLE_FORMAT}; "
+                "use the run.py that came with it."
+            )
+        # The names are ours, not the manifest's, which could lead outside the folder.
+        for name in (PHOTO_MODEL, ANSWER_MODEL, "vocabulary.json", "answers.json", "trained_on.npz"):
+            checksum = file_checksum(folder / name) if (folder / name).is_file() else None
+            if checksum != self.manifest["sha256"].get(name):
                 raise UserError(f"{folder / name} is missing or damaged; copy the bundle again.")
+        self._preparations = {name: Preparation(**values) for name, values in self.manifest["pixels"].items()}
+        sides = [preparation.size for preparation in self._preparations.values()]
+        if not 0 < self.manifest["max_words"] <= _MOST_WORDS or not all(0 < side <= _MOST_SIDE for side in sides):
+            raise ValueError(f"it asks for over {_MOST_WORDS} words, or over {_MOST_SIDE} pixels a side")
         tokenizer = Tokenizer(**self.manifest["tokenizer"])
         self.vocabulary = Vocabulary(json.loads((folder / "vocabulary.json").read_bytes()), tokenizer)
         self.answers: list[str] = json.loads((folder / "answers.json").read_bytes())
@@ -44,9 +57,9 @@ class Bundle:
     def encode(self, photo: Photo, vectors: Mapping[str, np.ndarray] | None = None) -> dict[str, np.ndarray]:
         """The photo's code. `vectors` are for a model that was trained on precomputed ones."""
         inputs = dict(vectors or {})
-        if preparations := self.manifest["pixels"]:
+        if self._preparations:
             image = open_photo(photo)
-            inputs |= {name: Preparation(**values)(image)[None] for name, values in preparations.items()}
+            inputs |= {name: prepare(image)[None] for name, prepare in self._preparations.items()}
         return self._photo_model(**inputs) if inputs else {}
 
     def answer(self, code: Mapping[str, np.ndarray], question: str) -> np.ndarray:

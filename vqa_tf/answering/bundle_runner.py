@@ -72,5 +72,5 @@ def run_bundle(folder: Path) -> None:
             print(f"{question}  {bundle.answers[scores.argmax()]} ({scores.max():.2f})")
     except UserError as error:
         sys.exit(str(error))
-    except (OSError, ValueError, LookupError, TypeError) as error:
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
         sys.exit(f"FAILED: the bundle is damaged ({type(error).__name__}: {error}); copy it again.")

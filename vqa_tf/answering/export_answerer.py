@@ -12,6 +12,7 @@ from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import QuestionFile
 from vqa_tf.features.precomputed import PrecomputedFeatures
+from vqa_tf.features.trust import trusted
 from vqa_tf.images.photos import Photo
 from vqa_tf.manifest import MANIFEST, damage_named, read_manifest
 
@@ -28,6 +29,8 @@ class ExportAnswerer(Answerer):
         self.manifest: dict[str, Any] = read_manifest(folder)
         self.knowledge = Knowledge.load(folder, self.manifest)
         self._precomputed = precomputed
+        self._vector_names = {name: str(entry["file"]) for name, entry in self.manifest["vectors"].items()}
+        self.needs_pixels = bool(self.manifest["pixels"])
         self._vector_files: dict[str, PrecomputedFeatures] = {}
 
     @classmethod
@@ -36,9 +39,10 @@ class ExportAnswerer(Answerer):
             return cls([folder, *versions(folder)][-1], precomputed)
 
     def _files(self) -> dict[str, PrecomputedFeatures]:
-        for name, entry in self.manifest["vectors"].items():
+        for name, file in self._vector_names.items():
             if name not in self._vector_files:
-                self._vector_files[name] = PrecomputedFeatures(self._precomputed or Path(entry["file"]))
+                path = self._precomputed or Path(trusted(file, self.folder, is_program=False))
+                self._vector_files[name] = PrecomputedFeatures(path)
         return self._vector_files
 
     def vectors(self, photos: Sequence[Photo]) -> dict[str, np.ndarray]:
@@ -46,4 +50,4 @@ class ExportAnswerer(Answerer):
         return {name: file.encode(photos)["vector"] for name, file in self._files().items()}
 
     def checked(self, file: QuestionFile) -> list[Example]:
-        return good_examples([file], list(self._files().values()), decode_all=bool(self.manifest["pixels"]))[0]
+        return good_examples([file], list(self._files().values()), decode_all=self.needs_pixels)[0]

@@ -11,6 +11,7 @@ from vqa_tf.answering.trained_on import TrainedOn
 from vqa_tf.files import atomic, read_json, write_json
 from vqa_tf.text.answer_groups import AnswerGroups
 from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.unpacking import require_modest_zip
 
 VOCABULARY, ANSWERS = "vocabulary.json", "answers.json"
 _HISTORY = "trained_on.npz"
@@ -36,11 +37,19 @@ class Knowledge:
 
     @classmethod
     def load(cls, folder: Path, manifest: Mapping[str, Any]) -> "Knowledge":
+        require_modest_zip(folder / _HISTORY)
         with np.load(folder / _HISTORY, allow_pickle=False) as hashes:
-            trained_on = TrainedOn(**hashes)
+            trained_on = TrainedOn(**{name: hashes[name].astype("<u8", casting="equiv") for name in hashes})
         return cls(
-            Vocabulary(read_json(folder / VOCABULARY)),
-            read_json(folder / ANSWERS),
+            Vocabulary(_texts(folder / VOCABULARY)),
+            _texts(folder / ANSWERS),
             trained_on,
             AnswerGroups(**manifest.get("answer_groups", {})),
         )
+
+
+def _texts(path: Path) -> list[str]:
+    texts = read_json(path)
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+        raise ValueError(f"{path.name} is not a list of texts")
+    return texts

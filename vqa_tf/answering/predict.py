@@ -11,7 +11,7 @@ from vqa_tf.answering.choosing import NOT_SURE, Chooser
 from vqa_tf.answering.loading import ModelLike, load_model
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import read_questions
-from vqa_tf.files import write_json
+from vqa_tf.files import require_writable, write_json
 from vqa_tf.progress import progress
 from vqa_tf.settings.answering import PredictSettings
 
@@ -19,6 +19,8 @@ from vqa_tf.settings.answering import PredictSettings
 def predict(data: str | Path, model: ModelLike = None, **settings: Any) -> list[dict[str, Any]]:
     """The official results format, in the order of the input. `settings` are `PredictSettings`."""
     chosen = PredictSettings.of(settings)
+    if chosen.out:
+        require_writable(chosen.out)
     file = read_questions(Path(data), chosen)
     answerer = load_model(model, precomputed=chosen.precomputed)
     examples = answerer.checked(file)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vqa_tf.answering.export_answerer import ExportAnswerer
+from vqa_tf.answering.graph_check import require_harmless_graph
 from vqa_tf.answering.signatures import FROM_FEATURES, FROM_PHOTO
 from vqa_tf.errors import UserError
 from vqa_tf.images.photos import Photo, open_photo, photo_bytes
@@ -17,6 +18,7 @@ from vqa_tf.tensorflow_setup import tf
 class SavedModelExport(ExportAnswerer):
     def __init__(self, folder: Path, precomputed: Path | None) -> None:
         super().__init__(folder, precomputed)
+        require_harmless_graph(folder)
         try:
             self._loaded = tf.saved_model.load(str(folder))
         except Exception as error:  # TensorFlow and protobuf raise many kinds
@@ -29,11 +31,10 @@ class SavedModelExport(ExportAnswerer):
         return {name: value.numpy() for name, value in self._loaded.signatures[signature](**tensors).items()}
 
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
-        needs_pixels = bool(self.manifest["pixels"])
-        files = {photo: photo_bytes(photo) if needs_pixels else b"" for photo in set(photos)}
+        files = {photo: photo_bytes(photo) if self.needs_pixels else b"" for photo in set(photos)}
         vectors = self.vectors(photos)
         outputs = self.call(FROM_PHOTO, questions, image_bytes=[files[photo] for photo in photos], **vectors)
-        if needs_pixels and not outputs["ok"].all():
+        if self.needs_pixels and not outputs["ok"].all():
             # Pillow names what is wrong with a bad photo, and reads HEIC and TIFF, which the graph cannot.
             files |= {photo: _as_png(photo) for photo, ok in zip(photos, outputs["ok"], strict=True) if not ok}
             outputs = self.call(FROM_PHOTO, questions, image_bytes=[files[photo] for photo in photos], **vectors)

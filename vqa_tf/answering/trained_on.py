@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -22,13 +23,19 @@ def _answer_hashes(answers: Iterable[str]) -> np.ndarray:
     return _hashes(answer_key(answer).encode(errors="replace") for answer in answers)
 
 
+def _each_once(values: Sequence[Any], as_bytes: Callable[[Any], bytes]) -> np.ndarray:
+    """A hash for each value. Photos and questions repeat, so only distinct ones are worked on."""
+    numbers: dict[Any, int] = {}
+    index = [numbers.setdefault(value, len(numbers)) for value in values]
+    return _hashes(map(as_bytes, numbers))[index]
+
+
 def photo_hashes(examples: Sequence[Example], key: Key = photo_key) -> np.ndarray:
-    keys = {image: key(image) for image in {example.image for example in examples}}
-    return _hashes(keys[example.image] for example in examples)
+    return _each_once([example.image for example in examples], key)
 
 
 def _question_hashes(examples: Sequence[Example]) -> np.ndarray:
-    return _hashes(" ".join(tokenize(example.question)).encode() for example in examples)
+    return _each_once([example.question for example in examples], lambda text: " ".join(tokenize(text)).encode())
 
 
 def row_hashes(examples: Sequence[Example]) -> np.ndarray:

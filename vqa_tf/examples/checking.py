@@ -80,9 +80,15 @@ def distinct_images(examples: Iterable[Example]) -> list[Path]:
 
 
 def photo_problems(images: Sequence[Path]) -> dict[Path, str]:
-    with ThreadPoolExecutor() as pool:
-        problems = progress("checking photos", pool.map(photo_problem, images), total=len(images), unit="photo")
-        return {image: problem for image, problem in zip(images, problems, strict=True) if problem}
+    problems: dict[Path, str] = {}
+    with ThreadPoolExecutor() as pool, progress("checking photos", total=len(images), unit="photo") as bar:
+        # Some at a time, so that Ctrl-C does not wait for the rest.
+        for start in range(0, len(images), 256):
+            batch = images[start : start + 256]
+            found = zip(batch, pool.map(photo_problem, batch), strict=True)
+            problems |= {image: problem for image, problem in found if problem}
+            bar.update(len(batch))
+    return problems
 
 
 def _feature_problems(images: Sequence[Path], sources: Sequence[FeatureSource]) -> dict[Path, str]:
@@ -96,4 +102,5 @@ def _feature_problems(images: Sequence[Path], sources: Sequence[FeatureSource]) 
 
 
 def _by_row(examples: Iterable[Example], bad_photos: dict[Path, str]) -> list[str]:
-    return [f"{example.origin}: {bad_photos[example.image]}" for example in examples if example.image in bad_photos]
+    bad = (example for example in examples if example.image in bad_photos) if bad_photos else ()
+    return [f"{example.origin}: {bad_photos[example.image]}" for example in bad]

@@ -6,7 +6,9 @@ from pathlib import Path
 
 from vqa_tf.errors import UserError
 from vqa_tf.examples import tables
-from vqa_tf.examples.reading import heading_renamer, photo_locator
+from vqa_tf.examples.photo_paths import photo_locator
+from vqa_tf.examples.reading import heading_renamer
+from vqa_tf.files import file_kind
 from vqa_tf.settings.data import DataSettings
 
 _TEXT_COLUMNS = ("caption", "captions", "label", "labels")
@@ -22,7 +24,7 @@ class Labelled:
 
 def read_labels(path: Path, settings: DataSettings) -> list[Labelled]:
     if (
-        tables.file_kind(path) == ".json"
+        file_kind(path) == ".json"
         and isinstance(content := tables.json_content(path), dict)
         and "annotations" in content
     ):

@@ -35,10 +35,10 @@ def official_records(path: Path, content: dict[str, Any], settings: DataSettings
     for number, question in enumerate(content["questions"], start=1):
         try:
             identifier = question["question_id"]
-            values = {"id": identifier, "image": photo(int(question["image_id"]))}
+            values = {"id": identifier, "image": photo(int(float(question["image_id"])))}
             values |= {"question": question["question"], "choices": question.get("multiple_choices")}
             annotation = annotations.get(identifier, {})
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, OverflowError):
             yield Record(f"item {number}", {}, "it needs a question_id, a numeric image_id and a question")
             continue
         problem = f"{annotations_file} has no answers to it" if annotations and not annotation else None

@@ -5,22 +5,25 @@ import contextlib
 import functools
 import gc
 import json
-import os
 import re
+import sys
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 from vqa_tf.errors import UserError
 from vqa_tf.examples import official, tables
 from vqa_tf.examples.example import Example
+from vqa_tf.examples.photo_paths import photo_locator
+from vqa_tf.files import file_kind
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.text.tokenizer import question_problem
 
 COLUMNS = ("id", "image", "question", "answer", "answers", "choices", "question_type", "answer_type")
 NO_ANSWER = "it has no answer; write one or remove the row"
 _ALIASES = {"question_id": "id", "multiple_choices": "choices"}
+_WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})([.,]0)?")
 _NUMBERED = re.compile(r"(answer|choice)_?\d+")
 
 
@@ -43,13 +46,14 @@ def read_questions(
     file = QuestionFile(path)
     places: dict[int | str, str] = {}
     unanswered = []
+    name, group_column = str(path), group and rename(group)
     with _collector_paused():
         for position, record in enumerate(_records(path, settings, columns)):
-            origin = f"{path} {record.place}"
+            origin = f"{name} {record.place}"
             try:
                 if record.problem:
                     raise ValueError(record.problem)
-                example = _example(record.values, position, origin, locate, group and rename(group))
+                example = _example(record.values, position, origin, locate, group_column)
                 if places.setdefault(example.id, record.place) != record.place:
                     raise ValueError(
                         f"its id {example.id} is also that of {places[example.id]}; change one, "
@@ -87,7 +91,7 @@ def _collector_paused() -> Iterator[None]:
 
 
 def _records(path: Path, settings: DataSettings, columns: tables.Columns) -> Iterator[tables.Record]:
-    content = tables.json_content(path) if tables.file_kind(path) == ".json" else None
+    content = tables.json_content(path) if file_kind(path) == ".json" else None
     if official.is_official(content):
         return official.official_records(path, content or {}, settings)
     if settings.annotations:
@@ -112,18 +116,6 @@ def heading_renamer(renamings: tuple[str, ...], columns: tuple[str, ...]) -> Cal
     return functools.cache(lambda heading: names.get(plain(heading), plain(heading)))
 
 
-def photo_locator(root: Path) -> Callable[[str], Path]:
-    @functools.cache
-    def locate(written: str) -> Path:
-        if os.name != "nt" and (windows := PureWindowsPath(written)).drive:
-            # Written on another machine: take the longest end of the path that exists here.
-            ends = (root.joinpath(*windows.parts[start:]) for start in range(1, len(windows.parts)))
-            return next((path for path in ends if path.is_file()), Path(written))
-        return root / written.replace("\\", "/")
-
-    return locate
-
-
 def _example(
     values: dict[str, Any], position: int, origin: str, locate: Callable[[str], Path], group: str | None
 ) -> Example:
@@ -134,16 +126,16 @@ def _example(
     if problem := question_problem(question):
         raise ValueError(problem)
     identifier: int | str = _text(values, "id") or position
-    if isinstance(identifier, str) and re.fullmatch("0|[1-9][0-9]{0,17}", identifier):
-        identifier = int(identifier)
-    answer = values.get("answer")
-    answers = _several(values, "answer") or _texts(answer if isinstance(answer, list) else [answer])
+    if isinstance(identifier, str) and (number := _WHOLE_NUMBER.fullmatch(identifier)):
+        identifier = int(number[1])
+    names = tuple(values)
+    answers = _several(values, names, "answer") or _texts(values.get("answer"))
     return Example(
         identifier,
         locate(image),
-        question,
+        sys.intern(question),  # texts repeat
         answers,
-        _several(values, "choice"),
+        _several(values, names, "choice"),
         _text(values, "question_type") or None,
         _text(values, "answer_type") or None,
         (_text(values, group) or None) if group else None,
@@ -152,15 +144,21 @@ def _example(
 
 
 def _text(values: dict[str, Any], name: str) -> str:
-    if isinstance(value := values.get(name), list | dict):
+    if (value := values.get(name)) is None:
+        return ""
+    if isinstance(value, (list, dict)):
         raise ValueError(f"its {name!r} must be plain text")
-    return tables.cell_text(value)
+    return value.strip() if type(value) is str else tables.cell_text(value)
 
 
-def _texts(items: list[Any]) -> tuple[str, ...]:
-    cells = [item["answer"] if type(item) is dict and "answer" in item else item for item in items]
-    texts = [cell.strip() if type(cell) is str else _text({"answer": cell}, "answer") for cell in cells]
-    return tuple(filter(None, texts))
+def _texts(value: Any) -> tuple[str, ...]:
+    """Of a list, or of one value."""
+    texts = []
+    for item in value if type(value) is list else (value,):
+        cell = item["answer"] if type(item) is dict and "answer" in item else item
+        if text := cell.strip() if type(cell) is str else _text({"answer": cell}, "answer"):
+            texts.append(sys.intern(text))
+    return tuple(texts)
 
 
 @functools.lru_cache(maxsize=64)
@@ -168,21 +166,21 @@ def _numbered_columns(names: tuple[str, ...], kind: str) -> list[str]:
     return [name for name in names if name.startswith(kind) and _NUMBERED.fullmatch(name)]
 
 
-def _several(values: dict[str, Any], kind: str) -> tuple[str, ...]:
+def _several(values: dict[str, Any], names: tuple[str, ...], kind: str) -> tuple[str, ...]:
     """A list, a cell that holds one, or columns such as answer1 to answer10."""
     value = values.get(f"{kind}s")
     if value is None or value == "":
-        names = _numbered_columns(tuple(values), kind)
-        return _texts([values[name] for name in names]) if names else ()
+        numbered = _numbered_columns(names, kind)
+        return _texts([values[name] for name in numbered]) if numbered else ()
     if isinstance(value, str):
         value = _split_cell(value, kind)
-    return _texts(value if isinstance(value, list) else [value])
+    return _texts(value)
 
 
 def _split_cell(cell: str, kind: str) -> Any:
     if cell.startswith("["):
         for parse in (json.loads, ast.literal_eval):  # pandas writes Python's spelling
-            with contextlib.suppress(ValueError, SyntaxError):
+            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(cell)
         raise ValueError(f"its '{kind}s' start like a list but are not one; write them as a|b|c")
     for separator in "|;\n":

@@ -6,6 +6,8 @@ import io
 import itertools
 import json
 import re
+import zipfile
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,8 +16,10 @@ from typing import Any
 import python_calamine
 
 from vqa_tf.errors import UserError
-from vqa_tf.files import read_text
+from vqa_tf.files import MAX_TEXT_BYTES, file_kind, not_json, read_text
+from vqa_tf.unpacking import require_modest_zip
 
+MAX_CELLS = 100_000_000  # calamine's own limit for a sheet
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",\t;|"
 _TITLE_ROWS = 50
@@ -37,10 +41,6 @@ class Columns:
 
     def are_in(self, row: Sequence[Any]) -> bool:
         return set(self.required) <= {self.rename(cell_text(cell)) for cell in row}
-
-
-def file_kind(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def cell_text(cell: Any) -> str:
@@ -94,44 +94,55 @@ def json_content(path: Path) -> Any:
     text = read_text(path)
     try:
         content = json.loads(text)
-    except json.JSONDecodeError as error:
-        if file_kind(path) == ".json" and error.msg != "Extra data":
-            raise UserError(f"{path} line {error.lineno} is not valid JSON: {error.msg}.") from None
+    except (ValueError, RecursionError) as error:
+        if file_kind(path) == ".json" and not str(error).startswith("Extra data"):
+            raise not_json(path, error) from None
         return _json_lines(text)
     return [content] if isinstance(content, dict) and file_kind(path) != ".json" else content
 
 
 def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
-    for number, line in enumerate(io.StringIO(text, newline=None), start=1):
+    for number, line in enumerate(_lines(text), start=1):
         if line.strip():
             try:
                 yield f"line {number}", json.loads(line)
-            except json.JSONDecodeError:
+            except (ValueError, RecursionError):
                 yield f"line {number}", None
 
 
-def _workbook_rows(path: Path, columns: Columns, sheet: str | None) -> list[Any]:
+def _lines(text: str) -> io.TextIOWrapper:
+    """With their ends as they are. A StringIO would take four bytes a character."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+
+
+def _workbook_rows(path: Path, columns: Columns, sheet: str | None) -> Iterator[list[str]]:
     try:
+        if zipfile.is_zipfile(path):
+            require_modest_zip(path, MAX_TEXT_BYTES)
         workbook = python_calamine.CalamineWorkbook.from_path(path)
         names = [name for name in workbook.sheet_names if sheet is None or name.lower() == sheet.lower()]
-        sheets = {
-            name: workbook.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
-            for name in names
-        }
-    except (python_calamine.CalamineError, OSError) as error:
-        raise UserError(f"Cannot read {path} as a workbook: {error}.") from None
+        sheets, cells = {}, 0
+        for name in names:
+            loaded = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            last_row, last_column = loaded.end or (0, 0)
+            if (cells := cells + (last_row + 1) * (last_column + 1)) > MAX_CELLS:
+                raise python_calamine.CalamineError(f"it spans over {MAX_CELLS:,} cells")
+            sheets[name] = loaded.to_python(skip_empty_area=False)
+    except (python_calamine.CalamineError, OSError, zipfile.BadZipFile) as error:
+        raise UserError(f"Cannot read {path} as a workbook ({error}); save its table alone, or as CSV.") from None
     if not sheets:
         raise UserError(f"{path} has no sheet {sheet!r}; it has {', '.join(workbook.sheet_names)}.")
     fitting = [name for name, rows in sheets.items() if any(map(columns.are_in, rows[:_TITLE_ROWS]))]
     if len(fitting) > 1:
         raise UserError(f"Several sheets of {path} fit ({', '.join(fitting)}); choose one with --sheet.")
-    return sheets[(fitting or names)[0]]
+    return ([cell_text(cell) for cell in row] for row in sheets[(fitting or names)[0]])
 
 
 def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
     """The separator is whichever one reveals the required headings."""
-    text = io.StringIO(read_text(path), newline="")
-    top = [line[:10_000] for line in itertools.islice(text, _TITLE_ROWS)]
+    text = read_text(path)
+    lines = _lines(text)
+    top = [line[:10_000] for line in itertools.islice(lines, _TITLE_ROWS)]
     fitting = (
         separator
         for line in top
@@ -139,25 +150,26 @@ def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
         if columns.are_in(re.split(f"[{separator}]", line.replace('"', "")))
     )
     separator = next(fitting, max(_SEPARATORS, key="".join(top[:1]).count))
-    text.seek(0)
+    lines.seek(0)
     # Tab-separated files are often written with no quoting, so a quote may be just a character.
-    quoted = separator != "\t" or not re.search(r'(?m)(^|\t)"([^"\t]|"")*"[^"\t\r\n]', text.getvalue())
+    quoted = separator != "\t" or not re.search(r'(?m)(^|\t)"([^"\t]|"")*"[^"\t\r\n]', text)
+    del text
     quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
     count = 0
     try:
-        for row in csv.reader(text, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True):
+        for row in csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True):
             count += 1
-            yield row
+            yield [cell.strip() for cell in row]
     except csv.Error as error:
         raise UserError(f"{path} row {count + 1} has a stray or unclosed quote ({error}); mend it.") from None
 
 
-def _table_records(path: Path, rows: Iterable[Sequence[Any]], columns: Columns) -> Iterator[Record]:
-    numbered = enumerate(([cell_text(cell) for cell in row] for row in rows), start=1)
+def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> Iterator[Record]:
+    numbered = enumerate(rows, start=1)
     header = _find_header(path, numbered, columns)
     names = [columns.rename(heading) for heading in header]
-    for name in names:
-        if name and names.count(name) > 1:
+    for name, count in Counter(names).items():
+        if name and count > 1:
             raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
     width = max(index for index, heading in enumerate(header) if heading) + 1
     for number, cells in numbered:

@@ -13,6 +13,7 @@ from vqa_tf.images.photos import Photo
 from vqa_tf.manifest import MANIFEST, damage_named, read_manifest
 from vqa_tf.models.attribute_head import build_attribute_head, chances
 from vqa_tf.models.graph_function import as_inputs, graph_function
+from vqa_tf.models.weight_budget import no_larger_than
 from vqa_tf.models.weights import WEIGHTS, read_arrays, set_weights
 from vqa_tf.tensorflow_setup import keras
 
@@ -23,7 +24,9 @@ class AttributeFeatures(FeatureSource):
         with damage_named(folder):
             (self._base,) = PhotoInputs.referred_to(manifest["features"], folder).sources
             self.attributes: list[str] = manifest["attributes"]
-            self._head = build_attribute_head(self._base.shapes["grid"], len(self.attributes), **manifest["settings"])
+            grid = self._base.shapes["grid"]
+            with no_larger_than(folder / WEIGHTS):
+                self._head = build_attribute_head(grid, len(self.attributes), **manifest["settings"])
             set_weights(self._head, read_arrays(folder / WEIGHTS))
         self.name, self.preparation = str(folder), self._base.preparation
         self.shapes = {"vector": (len(self.attributes),)}

@@ -7,6 +7,7 @@ from vqa_tf.errors import UserError
 from vqa_tf.features.backbone_features import BackboneFeatures
 from vqa_tf.features.precomputed import SUFFIXES, PrecomputedFeatures
 from vqa_tf.features.source import FeatureSource
+from vqa_tf.features.trust import trust
 from vqa_tf.manifest import MANIFEST
 
 
@@ -15,14 +16,22 @@ def feature_sources(features: str) -> list[FeatureSource]:
     if features.strip().lower() == "none":
         return []
     names = [features] if Path(features).exists() else features.split("+")
-    return [feature_source(name.strip()) for name in names]
+    sources = [feature_source(name.strip()) for name in names]
+    for source in sources:
+        if isinstance(source, PrecomputedFeatures) or _is_hub(source.name):
+            trust(source.name)  # the user named it, so the model that comes of it may too
+    return sources
+
+
+def _is_hub(name: str) -> bool:
+    return "://" in name or Path(name, "saved_model.pb").expanduser().is_file()
 
 
 def feature_source(name: str) -> FeatureSource:
     if backbone := built_in_backbone(name):
         return BackboneFeatures(backbone)
     path = Path(name).expanduser()
-    if "://" in name or (path / "saved_model.pb").is_file():
+    if _is_hub(name):
         from vqa_tf.backbones.hub import hub_backbone
 
         return BackboneFeatures(hub_backbone(name if "://" in name else str(path.resolve())))

@@ -1,5 +1,6 @@
 """A model's photo inputs: which source and part feeds each."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,11 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from vqa_tf.backbones.catalogue import built_in_backbone
 from vqa_tf.errors import UserError
 from vqa_tf.features.catalogue import feature_source
-from vqa_tf.features.precomputed import SUFFIXES
+from vqa_tf.features.precomputed import SUFFIXES, PrecomputedFeatures
 from vqa_tf.features.shelf import Rows
 from vqa_tf.features.source import INSIDE, FeatureSource
+from vqa_tf.features.trust import trusted
 from vqa_tf.images.photos import Photo
 
 
@@ -68,13 +71,22 @@ class PhotoInputs:
     def referred_to(
         cls, reference: list[dict[str, Any]], folder: Path, precomputed: Path | None = None
     ) -> "PhotoInputs":
-        names = [entry["name"] for entry in reference]
-        for index, name in enumerate(names):
-            if name.startswith(INSIDE):
-                names[index] = str(folder / Path(name).name)
-            elif precomputed and Path(name).suffix.lower() in SUFFIXES:
-                names[index] = str(precomputed)
-        inputs = cls([feature_source(name) for name in names], [list(entry["shapes"]) for entry in reference])
+        sources = [_referred_source(entry["name"], folder, precomputed) for entry in reference]
+        inputs = cls(sources, [list(entry["shapes"]) for entry in reference])
         if not inputs.matches(reference):
-            raise UserError(f"{' + '.join(names)} is not what {folder} was trained on; restore it, or train again.")
+            names = " + ".join(source.name for source in sources)
+            raise UserError(f"{names} is not what {folder} was trained on; restore it, or train again.")
         return inputs
+
+
+def _referred_source(name: str, folder: Path, precomputed: Path | None) -> FeatureSource:
+    """The manifest may be a stranger's, so its word is taken only for what is built in or lies in `folder`."""
+    if built_in_backbone(name):
+        return feature_source(name)
+    if re.fullmatch(rf"{re.escape(INSIDE)}attributes-\w+", name):
+        from vqa_tf.features.attributes import AttributeFeatures  # brings in TensorFlow
+
+        return AttributeFeatures(folder / name)
+    if Path(name).suffix.lower() in SUFFIXES:
+        return PrecomputedFeatures(precomputed or Path(trusted(name, folder, is_program=False)))
+    return feature_source(trusted(name, folder, is_program=True))

@@ -1,6 +1,7 @@
 """What every kind of photo feature offers, and the store that they share."""
 
 import functools
+import itertools
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from vqa_tf.errors import UserError
 from vqa_tf.features.shelf import Rows, Shelf
 from vqa_tf.files import cache_folder
 from vqa_tf.hashing import photo_key
@@ -23,7 +25,15 @@ Features = dict[str, np.ndarray]  # by part; the first axis is the photo
 
 
 def store_folder(fingerprint: str) -> Path:
-    return cache_folder() / f"features-v{STORE_FORMAT}" / fingerprint
+    folder = cache_folder() / f"features-v{STORE_FORMAT}" / fingerprint
+    for other in [] if folder.exists() else cache_folder().glob(f"features-v*/{fingerprint}"):
+        version = other.parent.name.removeprefix("features-v")
+        if version.isdecimal() and int(version) > STORE_FORMAT:
+            raise UserError(
+                f"{other} has format version {version}, and this vqa-tf reads up to {STORE_FORMAT}; "
+                "upgrade vqa-tf, or set VQA_TF_CACHE to another folder."
+            )
+    return folder
 
 
 class FeatureSource(ABC):
@@ -67,27 +77,28 @@ class FeatureSource(ABC):
     def _shelves(self) -> dict[str, Shelf]:
         return {part: Shelf(self.folder, part, shape, PART_TYPES[part]) for part, shape in self.shapes.items()}
 
+    def _missing(self, keys: Sequence[bytes], parts: Sequence[str]) -> set[bytes]:
+        return set().union(*(self._shelves[part].missing(keys) for part in parts))
+
     def unstored(self, images: Sequence[Path], parts: Sequence[str]) -> list[Path]:
         """The photos that still lack one of `parts`."""
         keys = [self.key(image) for image in images]
-        missing = set().union(*(self._shelves[part].missing(keys) for part in parts))
+        missing = self._missing(keys, parts)
         return [image for image, key in zip(images, keys, strict=True) if key in missing]
 
     def stored(self, images: Sequence[Path], parts: Sequence[str] = ("vector",)) -> dict[str, Rows]:
         """A row for each of `images`, computing and storing those that the store lacks."""
-        waiting = {self.key(image): image for image in self.unstored(images, parts)}
-        if waiting:
-            keys = list(waiting)
-            # Vectors are small and come with the grid, so they are always kept.
-            needed = {part: self._shelves[part].missing(keys) for part in {"vector", *parts}}
-            done = 0
-            with progress(f"{Path(self.name).name} features", total=len(keys), unit="photo") as bar:
-                for features in self.compute(list(waiting.values())):
-                    batch = keys[done : done + len(features["vector"])]
-                    for part, wanted in needed.items():
-                        if new := [index for index, key in enumerate(batch) if key in wanted]:
-                            self._shelves[part].add([batch[index] for index in new], features[part][new])
-                    done += len(batch)
-                    bar.update(len(batch))
         keys = [self.key(image) for image in images]
+        if missing := self._missing(keys, parts):
+            waiting = {key: image for key, image in zip(keys, images, strict=True) if key in missing}
+            self._fill(waiting, {"vector", *parts})  # vectors are small and come with the grid
         return {part: self._shelves[part].rows(keys) for part in parts}
+
+    def _fill(self, waiting: dict[bytes, Path], parts: set[str]) -> None:
+        keys = iter(waiting)
+        with progress(f"{Path(self.name).name} features", total=len(waiting), unit="photo") as bar:
+            for features in self.compute(list(waiting.values())):
+                batch = list(itertools.islice(keys, len(features["vector"])))
+                for part in parts:
+                    self._shelves[part].add(batch, features[part])
+                bar.update(len(batch))

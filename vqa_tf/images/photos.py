@@ -11,7 +11,8 @@ from vqa_tf.errors import UserError
 Photo = Path | bytes
 
 MAX_PIXELS = 250_000_000  # above the 200 megapixels of the largest phone cameras
-Image.MAX_IMAGE_PIXELS = None  # ours is checked instead, and refuses where Pillow's only warns
+MAX_PHOTO_BYTES = 10**9
+Image.MAX_IMAGE_PIXELS = None  # MAX_PIXELS is checked instead, and refuses where Pillow's only warns
 
 # Pillow reads more, but some of its readers start other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM")
@@ -21,6 +22,8 @@ def photo_bytes(photo: Photo) -> bytes:
     if isinstance(photo, bytes):
         return photo
     try:
+        if photo.stat().st_size > MAX_PHOTO_BYTES or not photo.is_file():
+            raise UserError(f"{photo} is not a file of at most {MAX_PHOTO_BYTES:,} bytes; name a photo.")
         return photo.read_bytes()
     except FileNotFoundError:
         raise UserError(f"{photo} does not exist; correct the path, or give --images.") from None

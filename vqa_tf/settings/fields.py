@@ -81,14 +81,14 @@ def _checked(field: dataclasses.Field, kind: type, value: Any) -> Any:
         return UserError(f"{flag(field.name)} must be {wanted}, not {value!r}.")
 
     if kind is bool:
-        if not isinstance(value, bool):
+        if str(value).strip().lower() not in ("true", "false"):
             raise refuse("true or false")
-        return value
+        return str(value).strip().lower() == "true"
     if kind in (int, float):
         least, below = field.metadata["least"], field.metadata["below"]
         try:
             number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError):
+        except (TypeError, ValueError, OverflowError):
             number = math.nan
         if not least <= number < below or number != kind(number):
             wanted = "a whole number" if kind is int else "a number"

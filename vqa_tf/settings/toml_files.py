@@ -1,6 +1,7 @@
 """Reading `vqa-tf.toml` and recipes."""
 
 import tomllib
+from collections import Counter
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -18,12 +19,26 @@ def setting_name(key: str) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """Keys are spelt as Python names, so `Batch-Size` is `batch_size`."""
+    """Keys are spelt as Python names, so `Batch-Size` is `batch_size`; 2.0 is 2, and a backslash is a slash."""
 
     def renamed(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {setting_name(key): renamed(item) for key, item in value.items()}
-        return [renamed(item) for item in value] if isinstance(value, list) else value
+        match value:
+            case dict():
+                table = {setting_name(key): renamed(item) for key, item in value.items()}
+                for name in Counter(map(setting_name, value)) - Counter(table.keys()):
+                    raise UserError(f"{path} sets {name!r} twice, in different spellings; remove one.")
+                return table
+            case list():
+                return [renamed(item) for item in value]
+            case float() if value.is_integer():
+                return int(value)
+            case str() if set(value) & set("\b\t\n\f\r"):
+                raise UserError(
+                    f"{path} has a tab or another escape in {value!r}; put Windows paths in 'single' quotes."
+                )
+            case str():
+                return value.replace("\\", "/")
+        return value
 
     try:
         return renamed(tomllib.loads(read_text(path)))

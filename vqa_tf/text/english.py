@@ -6,6 +6,7 @@ from typing import Protocol
 
 from vqa_tf.errors import UserError
 from vqa_tf.files import nltk_folder
+from vqa_tf.text.perceptron import Perceptron
 
 # Physical by WordNet, but questions use them as colours, or to point at the photo and not at a thing in it.
 _VAGUE = (
@@ -24,6 +25,8 @@ class English(Protocol):
     def lemmas(self, word: str, parts_of_speech: str = "nv") -> set[str]:
         """The word and whatever it may be a form of, as a noun (n) or a verb (v)."""
 
+    def singular(self, noun: str) -> str: ...
+
     def names_object(self, noun: str) -> bool: ...
 
     def class_names(self, imagenet_id: str) -> list[str]: ...
@@ -39,6 +42,7 @@ class _Nltk:
             nltk.corpus.wordnet.ensure_loaded()
         except LookupError:
             raise UserError("This needs NLTK's tagger and WordNet; run `vqa-tf download nltk` first.") from None
+        self._tagger.model = Perceptron(self._tagger.model.weights, self._tagger.classes)
         self.wordnet = nltk.corpus.wordnet
         self._names_object = functools.cache(self._is_thing)
 
@@ -49,13 +53,22 @@ class _Nltk:
         # The public `morphy` stops at the first, which for "men" and "glasses" is the word itself.
         return {word, *(lemma for part in parts_of_speech for lemma in self.wordnet._morphy(word, part))}
 
+    def singular(self, noun: str) -> str:
+        """The commonest of the words that it may be the plural of: "vase", not "vas"."""
+
+        def commonness(lemma: str) -> tuple[int, int, int, str]:
+            senses = [sense for sense in self.wordnet.lemmas(lemma, "n") if sense.name() == lemma]
+            return sum(sense.count() for sense in senses), len(senses), len(lemma), lemma
+
+        return max(self.lemmas(noun, "n") - {noun}, key=commonness, default=noun)
+
     def names_object(self, noun: str) -> bool:
         return self._names_object(noun)
 
     def _is_thing(self, noun: str) -> bool:
         """Its commonest sense is a physical thing, and it is no letter or proper name."""
         senses = self.wordnet.synsets(noun, "n")
-        if len(noun) < 3 or noun in VAGUE_NOUNS or not senses or senses[0].instance_hypernyms():
+        if len(noun) < 3 or VAGUE_NOUNS & self.lemmas(noun, "n") or not senses or senses[0].instance_hypernyms():
             return False
         return senses[0].lexname().removeprefix("noun.") in _THINGS
 

@@ -12,7 +12,7 @@ from vqa_tf.text.tokenizer import tokenize
 class NounFinder:
     def __init__(self, english: English) -> None:
         self._english = english
-        self._singular = functools.cache(lambda word: min(sorted(english.lemmas(word, "n")), key=len))
+        self._singular = functools.cache(english.singular)
         self._nouns = functools.cache(self._tagged_nouns)
 
     def __call__(self, text: str) -> frozenset[str]:

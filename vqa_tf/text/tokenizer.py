@@ -41,6 +41,9 @@ class Tokenizer:
     def __call__(self, text: str) -> list[str]:
         return self._word.findall(unicodedata.normalize("NFC", text).lower())
 
+    def finds_words(self, text: str) -> bool:
+        return self._word.search(unicodedata.normalize("NFC", text)) is not None
+
 
 tokenize = Tokenizer()
 
@@ -49,4 +52,4 @@ def question_problem(question: str) -> str | None:
     """Why a question cannot be asked, as the end of a sentence, or None."""
     if len(question) > MAX_QUESTION_CHARACTERS:
         return f"the question is longer than {MAX_QUESTION_CHARACTERS} characters; shorten it"
-    return None if tokenize(question) else "the question has no words; write one"
+    return None if tokenize.finds_words(question) else "the question has no words; write one"

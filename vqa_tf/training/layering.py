@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 from vqa_tf.model_names import model_folder
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.settings.fields import Settings
+from vqa_tf.settings.model import ModelSettings
 from vqa_tf.settings.toml_files import recipe_values
 from vqa_tf.training.starting_point import StartingPoint
 
@@ -27,7 +28,8 @@ def settle(
     inherited = {}
     if start:
         start.check(chosen)
-        inherited = {name: value for name, value in start.settings.items() if name in kind.names()}
+        shape = set(kind.names()) & set(ModelSettings.names())  # a stranger's manifest must not set --out or --val
+        inherited = {name: value for name, value in start.settings.items() if name in shape}
         conditions = [*conditions, "pretrained"]
     first: Any = kind.of(recipe_values(asked.recipe, command) | inherited | chosen)
     recipe = recipe_values(asked.recipe, command, [f"arch-{first.arch}", *conditions])

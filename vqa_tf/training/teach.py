@@ -6,7 +6,7 @@ from pathlib import Path
 from vqa_tf.errors import UserError
 from vqa_tf.files import new_folder, require_vacant
 from vqa_tf.hashing import digest, folder_digest
-from vqa_tf.manifest import is_made, read_manifest
+from vqa_tf.manifest import damage_named, is_made, read_manifest
 from vqa_tf.model_names import model_folder
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.progress import say
@@ -20,11 +20,13 @@ def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plu
     source, out = model_folder(model), Path(out)
     phrases = [phrase for entry in ([words] if isinstance(words, str | Path) else words) for phrase in _phrases(entry)]
     manifest = read_manifest(source, "model")
-    if not ARCHITECTURES[manifest["settings"]["arch"]].is_grounded:
+    with damage_named(source):
+        is_grounded, training = ARCHITECTURES[manifest["settings"]["arch"]].is_grounded, dict(manifest["training"])
+    if not is_grounded:
         raise UserError(f"{source} is not a grounded model, so it cannot be taught; train with --arch grounded.")
     if plurals:
         phrases += [plural(phrase) for phrase in phrases if not phrase.endswith("s") or phrase.endswith(("ss", "us"))]
-    training = manifest["training"] | {"taught": digest([folder_digest(source), phrases])}
+    training |= {"taught": digest([folder_digest(source), phrases])}
     if is_made(out, {"training": training}):
         return out
     require_vacant(out)

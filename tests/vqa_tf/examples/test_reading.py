@@ -157,3 +157,25 @@ def test_check_and_train_name_every_bad_row_and_photo_at_once():
         vqa_tf.train("rows.csv", features="thumbnail")
     assert sorted(str(refusal.value).splitlines()) == sorted(report.problems)
     assert not Path("runs").exists()
+
+
+def test_ids_that_a_spreadsheet_stored_as_decimals_are_whole_numbers():
+    examples = read("ids.csv", "id;image;question\n2.0;a.jpg;Why?\n3,0;a.jpg;Why?\n2.5;a.jpg;Why?\n007;a.jpg;Why?")
+    assert [example.id for example in examples] == [2, 3, "2.5", "007"]
+
+
+@pytest.mark.parametrize(
+    "written", ["photos/café.jpg", "PHOTOS\\Cafe\u0301.JPG", '"C:\\Users\\me\\Photos\\café.jpg"', "./photos/CAFÉ.jpg"]
+)
+def test_a_photo_is_found_as_windows_and_macos_would_find_it(written):
+    Path("photos").mkdir()
+    Path("photos/café.jpg").write_text("this one")
+    toy.write_csv(Path("q.csv"), [(written, "Why?", "so")])
+    assert read("q.csv")[0].image.read_text() == "this one"
+
+
+def test_a_name_that_fits_two_photos_is_not_guessed_at():
+    for name in ("a.jpg", "A.jpg"):
+        Path(name).touch()
+    examples = read("q.csv", "image,question\nA.jpg,Why?\nA.JPG,Why?")
+    assert [example.image.name for example in examples] == ["A.jpg", "A.JPG"]

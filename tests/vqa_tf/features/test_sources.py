@@ -30,6 +30,9 @@ def write_matlab(name, text):
     [
         lambda: np.savez("v.npz", names=NAMES, features=VECTORS),
         lambda: np.savez("v.npz", **{f"val2014/{name}": vector for name, vector in zip(NAMES, VECTORS, strict=True)}),
+        lambda: np.savez("v.npz", **{"Image IDs": [[42.0], [7.0]], "features": VECTORS}),
+        lambda: np.savez("v.npz", names=[f"\ufeffD:\\Val2014\\{name.upper()} " for name in NAMES], features=VECTORS),
+        lambda: write_matlab("coco_vgg_IDMap.txt", "\ufeffOur photos\r\nid;column\r\n\r\n7.0;0.0\r\n42.0;1.0\r\n"),
         lambda: write_hdf5({"ids": [42, 7], "features": VECTORS}),
         lambda: write_hdf5(dict(zip(NAMES, VECTORS, strict=True))),
         lambda: write_matlab("coco_vgg_IDMap.txt", "7 0\n42 1\n"),
@@ -67,3 +70,15 @@ def test_a_vector_named_with_its_folder_serves_no_other_folder():
     np.savez("v.npz", names=["/old/train/1.jpg", "./train/2.jpg"], features=VECTORS)
     images = [Path("new/train/1.jpg"), Path("train/2.jpg"), Path("test/1.jpg")]
     assert list(feature_source("v.npz").problems(images[::-1])) == [Path("test/1.jpg")]
+
+
+def test_accents_match_however_they_are_stored_and_exact_case_wins():
+    np.savez("v.npz", names=["cafe\u0301.jpg", "a.jpg", "A.jpg"], features=np.arange(3.0)[:, None])
+    images = [Path("café.jpg"), Path("A.jpg"), Path("a.jpg")]
+    assert feature_source("v.npz").encode(images)["vector"].ravel().tolist() == [0, 2, 1]
+
+
+def test_pickled_names_are_refused_with_the_cure():
+    np.savez("v.npz", names=np.array(NAMES, object), features=VECTORS)
+    with pytest.raises(UserError, match=r"astype\(str\)"):
+        feature_source("v.npz")

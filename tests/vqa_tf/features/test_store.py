@@ -85,3 +85,15 @@ def test_joint_rounding_beats_plain_rounding_on_the_same_levels():
     assert np.allclose(joint / scale, np.rint(joint / scale))
     assert np.allclose(np.abs(joint).max(axis=0), 127 * scale)
     assert np.linalg.norm(inputs @ (joint - kernel)) < 0.5 * np.linalg.norm(inputs @ (plain - kernel))
+
+
+def test_two_runs_store_a_row_once_and_outlive_an_emptied_cache(tmp_path):
+    keys, values = [bytes([index]) * 16 for index in range(3)], np.float32([[1], [2], [3]])
+    first, second = (Shelf(tmp_path / "store", "x", (1,), "<f4") for _ in range(2))
+    assert first.missing(keys) == second.missing(keys) == set(keys)
+    first.add(keys[:2], values[:2])
+    second.add(keys, values)
+    assert (tmp_path / "store/x.rows").read_bytes() == values.tobytes() == first.rows(keys)[:].tobytes()
+    shutil.rmtree(tmp_path / "store")
+    first.add(keys[2:], values[2:])
+    assert first.missing(keys) == set(keys[:2]) and first.rows(keys[2:])[:].tolist() == [[3]]

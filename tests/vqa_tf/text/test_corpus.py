@@ -37,10 +37,14 @@ def test_no_sentence_is_lost_or_split_where_a_block_ends():
     Path("books/lines.txt").write_text("\n".join(expected))
     Path("books/more/one-paragraph.txt").write_text(" ".join(f"{sentence.capitalize()}." for sentence in expected))
     Path("books/.hidden").write_text("not this")
+    Path("books/Thumbs.db").write_bytes(bytes(9))
     assert sentences("books") == expected * 2
 
 
-@pytest.mark.parametrize(("content", "cause"), [(b"\x89PNG\0\0", "not UTF-8 text"), (b"...\n", "no words")])
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [(b"\x89PNG\0\0", "not UTF-8 text"), (b"plain " * 99 + b"caf\xe9.", "not UTF-8 text"), (b"...\n", "no words")],
+)
 def test_what_is_not_text_is_refused(content, cause):
     Path("corpus.txt").write_bytes(content)
     with pytest.raises(UserError, match=cause):

@@ -1,0 +1,75 @@
+"""tests/stored holds folders of format 1. They must always open and score the same: never make them again."""
+
+import json
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import vqa_tf
+from vqa_tf.errors import UserError
+from vqa_tf.exports.runner_script import runner_script
+from vqa_tf.features.catalogue import feature_source
+from vqa_tf.tensorflow_setup import keras
+
+STORED = Path(__file__).parents[1] / "stored"
+EXPECTED = json.loads((STORED / "expected.json").read_text())
+PHOTOS, QUESTIONS = [STORED / name for name in EXPECTED["photos"]], EXPECTED["questions"]
+
+
+def newer(name):
+    file = Path(shutil.copytree(STORED / name, name), "manifest.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"format_version": 2}))
+    return name
+
+
+@pytest.fixture
+def cache(monkeypatch):
+    monkeypatch.setenv("VQA_TF_CACHE", "cache")
+    return Path(shutil.copytree(STORED / "cache", "cache"))
+
+
+@pytest.mark.parametrize("name", ["model", "bundle"])
+def test_it_scores_the_same(name):
+    model = vqa_tf.load_model(STORED / name)
+    assert model.knowledge.answers == EXPECTED["answers"]
+    np.testing.assert_allclose(model.score(PHOTOS, QUESTIONS), EXPECTED["scores"], atol=1e-4)
+
+
+def test_the_store_gives_the_same_scores_with_nothing_computed(cache):
+    source = feature_source("thumbnail")
+    assert source.unstored(PHOTOS, ["vector", "grid"]) == []
+    scores = vqa_tf.load_model(STORED / "model").score_features(
+        {"vector_0": source.stored(PHOTOS)["vector"][:]}, QUESTIONS
+    )
+    np.testing.assert_allclose(scores, EXPECTED["scores"], atol=1e-4)
+
+
+def test_the_autoencoder_hands_on_the_same_encoder(data):
+    folder = vqa_tf.train(data / "train.csv", init=STORED / "autoencoder", features="none", steps=1, learning_rate=1e-9)
+    model = vqa_tf.load_model(folder)
+    encoder = keras.Model(model.network.whole.input, model.network.whole.get_layer("question").input)
+    state = encoder({"tokens": model.knowledge.vocabulary.encode(QUESTIONS[:1], model.max_words)})
+    np.testing.assert_allclose(state[0], EXPECTED["autoencoder"], atol=1e-4)
+
+
+def test_a_newer_format_is_refused_by_name(cache, data):
+    (cache / "features-v1").rename(cache / "features-v2")
+    for use in (
+        lambda: vqa_tf.load_model(newer("model")),
+        lambda: vqa_tf.load_model(newer("bundle")),
+        lambda: vqa_tf.train(data / "train.csv", init=newer("autoencoder")),
+        lambda: vqa_tf.store_features(data / "test.csv", features="thumbnail"),
+    ):
+        with pytest.raises(UserError, match=r"format version 2, .* upgrade"):
+            use()
+
+
+def test_the_bundles_own_runner_refuses_a_newer_format():
+    runner = Path(newer("bundle"), "run.py")
+    runner.write_text(runner_script(), encoding="utf-8")
+    result = subprocess.run([sys.executable, runner], capture_output=True, text=True)
+    assert result.returncode == 1 and "has format version 2" in result.stderr
