@@ -7,7 +7,7 @@ import numpy as np
 from vqa_tf.models import architecture_1, blocks
 from vqa_tf.models.graph_function import as_inputs
 from vqa_tf.models.network import Blueprint, Inputs, architecture_module
-from vqa_tf.models.word_softmax import WordSoftmax
+from vqa_tf.models.word_softmax import WordSample, WordSoftmax
 from vqa_tf.tensorflow_setup import keras, tf
 from vqa_tf.text.vocabulary import END, PAD, START
 
@@ -40,14 +40,13 @@ class Autoencoder:
         self.decoder = keras.Model(named, states)
         self.model = keras.Model(named, self.softmax(states))
 
-    def word_losses(self, batch: dict[str, tf.Tensor], training: bool = False, samples: int = 0) -> tf.Tensor:
+    def word_losses(
+        self, batch: dict[str, tf.Tensor], training: bool = False, sample: WordSample | None = None
+    ) -> tf.Tensor:
         """The cross-entropy of each word and of each END; padding has none."""
-        sentence = batch["sentence"]
-        is_read = tf.pad(sentence != PAD, [[0, 0], [1, 0]], constant_values=True)
-        places = tf.where(is_read)
-        targets = tf.gather_nd(tf.pad(sentence, [[0, 0], [0, 1]]), places)
+        places, targets = decoder_targets(batch["sentence"])
         states = tf.gather_nd(self.decoder(as_inputs(self.decoder, batch), training=training), places)
-        return self.softmax.losses_of(states, tf.where(targets == PAD, END, targets), samples)
+        return self.softmax.losses_of(states, targets, sample)
 
     def reconstruct(self, batch: dict[str, np.ndarray]) -> list[list[int]]:
         """Greedy decoding. It reruns the decoder for each word, so it is for a few sentences only."""
@@ -58,13 +57,22 @@ class Autoencoder:
         return [row[: row.index(END)] if END in row else row for row in written.tolist()]
 
 
+def decoder_targets(sentence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    """Each (sentence, step) at which the decoder must write, and the word or END that it must write there."""
+    places = tf.where(tf.pad(sentence != PAD, [[0, 0], [1, 0]], constant_values=True))
+    targets = tf.gather_nd(tf.pad(sentence, [[0, 0], [0, 1]]), places)
+    return places, tf.where(targets == PAD, END, targets)
+
+
 class _MeanWhereHidden(keras.layers.Layer):
-    """Gives sentences that have no tokens the mean state of the others."""
+    """Gives sentences that have no tokens the mean state of the others, on all replicas."""
 
     def compute_output_spec(self, state: Any, tokens: Any) -> Any:
         return keras.KerasTensor(state.shape)
 
     def call(self, state: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
         is_shown = tokens[:, :1] != PAD
-        mean = tf.reduce_mean(tf.boolean_mask(state, is_shown[:, 0]), axis=0)
-        return tf.where(is_shown, state, tf.stop_gradient(mean))
+        shown = tf.stop_gradient(tf.boolean_mask(state, is_shown[:, 0]))
+        own = [tf.reduce_sum(shown, axis=0), tf.cast(tf.shape(shown)[0], state.dtype)]
+        total, count = tf.distribute.get_replica_context().all_reduce("sum", own)
+        return tf.where(is_shown, state, total / count)

@@ -13,6 +13,7 @@ from vqa_tf.training.batch_order import ShuffledBatches, batch_size_for
 from vqa_tf.training.fitting import Task, epochs_for
 from vqa_tf.training.initial_weights import set_initial_weights
 from vqa_tf.training.plan import Plan
+from vqa_tf.training.shard import Shard
 from vqa_tf.training.targets import answer_targets
 from vqa_tf.training.validation import Validation
 from vqa_tf.training.word_dropout import hide_words
@@ -31,14 +32,16 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
     ids, shares = answer_targets(plan.training, plan.knowledge.trainable_answers, soft=settings.targets == "soft")
     learnable = np.flatnonzero(shares.any(axis=1))
 
-    def batch_of(positions: np.ndarray) -> Batch:
+    def batch_of(positions: np.ndarray, shard: Shard) -> Batch:
         rows = learnable[positions]
-        return encoded.batch(rows) | {"answer_ids": ids[rows], "answer_shares": shares[rows]}
+        own = shard.of(rows)
+        return shard.batch(encoded, rows) | {"answer_ids": ids[own], "answer_shares": shares[own]}
 
-    def loss(batch: dict[str, tf.Tensor]) -> tf.Tensor:
-        batch = batch | {"tokens": hide_words(batch["tokens"], settings.word_dropout)}
-        logits = network(as_inputs(network, batch), training=True)
-        return soft_cross_entropy(logits, batch["answer_ids"], batch["answer_shares"])
+    def loss(batch: dict[str, tf.Tensor], shard: Shard) -> tf.Tensor:
+        tokens = hide_words(batch["tokens"], settings.word_dropout)
+        logits = network(as_inputs(network, batch | {"tokens": shard.of(tokens)}), training=True)
+        mean = soft_cross_entropy(logits, batch["answer_ids"], batch["answer_shares"])
+        return shard.part_of_mean(mean, tf.ones_like(tokens[:, 0]))
 
     batch_size = settings.batch_size or batch_size_for(len(learnable), architecture.usual_batch)
     batches = ShuffledBatches(encoded.photo[learnable], batch_size, settings.seed, batch_of)

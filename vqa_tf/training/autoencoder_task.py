@@ -5,25 +5,29 @@ from collections import Counter
 
 import numpy as np
 
-from vqa_tf.models.autoencoder import Autoencoder
+from vqa_tf.models.autoencoder import Autoencoder, decoder_targets
 from vqa_tf.models.graph_function import graph_function
 from vqa_tf.settings.pretraining import PretrainSettings
 from vqa_tf.tensorflow_setup import tf
-from vqa_tf.text.vocabulary import END, UNKNOWN, Vocabulary
+from vqa_tf.text.vocabulary import END, PAD, UNKNOWN, Vocabulary
 from vqa_tf.training.fitting import Task, epochs_for
 from vqa_tf.training.sentences import CorpusSurvey, Sentences
-from vqa_tf.training.word_dropout import hide_words
+from vqa_tf.training.shard import Shard
+from vqa_tf.training.word_dropout import hide_words, seed_from
 
 _USUAL_EPOCHS = 5
 
 
 def autoencoder_task(autoencoder: Autoencoder, sentences: Sentences, settings: PretrainSettings) -> Task:
-    def loss(batch: dict[str, tf.Tensor]) -> tf.Tensor:
+    def loss(batch: dict[str, tf.Tensor], shard: Shard) -> tf.Tensor:
         sentence, tokens = batch["tokens"], hide_words(batch["tokens"], settings.word_dropout)
         if sentences.features:  # every other sentence is hidden whole, or the photo would never be needed
             tokens *= 1 - tf.range(tf.shape(tokens)[0])[:, None] % 2
-        batch = batch | {"tokens": tokens, "sentence": sentence}
-        return tf.reduce_mean(autoencoder.word_losses(batch, training=True, samples=settings.sampled_words))
+        seed = seed_from(sentence) + 1  # not the one that hid words
+        sample = autoencoder.softmax.sample(decoder_targets(sentence)[1], settings.sampled_words, seed)
+        batch = batch | {"tokens": shard.of(tokens), "sentence": shard.of(sentence)}
+        mean = tf.reduce_mean(autoencoder.word_losses(batch, training=True, sample=sample))
+        return shard.part_of_mean(mean, 1 + tf.math.count_nonzero(sentence != PAD, axis=1))
 
     exact_losses = graph_function(lambda batch: autoencoder.word_losses(batch | {"sentence": batch["tokens"]}))
 

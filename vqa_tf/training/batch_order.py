@@ -1,7 +1,7 @@
 """Shuffled batches, as a function of the step alone, so that a resumed run sees the same ones."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from vqa_tf.datasets import without_autograph
 from vqa_tf.models.batches import Batch
 from vqa_tf.models.graph_function import batch_specs
 from vqa_tf.tensorflow_setup import tf
+from vqa_tf.training.shard import Shard
 
 _LONGEST_RUN = 8
 
@@ -29,9 +30,11 @@ def shuffled_by_photo(photo: np.ndarray, batch_size: int, random: np.random.Gene
 
 
 class ShuffledBatches:
-    """`photo` gives each row's photo, and `batch_of` makes a batch from positions of rows."""
+    """`photo` gives each row's photo, and `batch_of` makes a shard's batch from the positions of all rows."""
 
-    def __init__(self, photo: np.ndarray, batch_size: int, seed: int, batch_of: Callable[[np.ndarray], Batch]) -> None:
+    def __init__(
+        self, photo: np.ndarray, batch_size: int, seed: int, batch_of: Callable[[np.ndarray, Shard], Batch]
+    ) -> None:
         self.steps_per_epoch = -(-len(photo) // batch_size)
         self._batch_of = batch_of
 
@@ -42,16 +45,18 @@ class ShuffledBatches:
 
         self._epoch_rows = epoch_rows
 
-    def _batch(self, step: int) -> Batch:
-        epoch, index = divmod(int(step), self.steps_per_epoch)
-        return self._batch_of(self._epoch_rows(epoch)[index])
+    def __call__(self, first_step: int, shards: Sequence[Shard]) -> tf.data.Dataset:
+        def batches(step: int) -> tuple[Batch, ...]:
+            epoch, index = divmod(int(step), self.steps_per_epoch)
+            return tuple(self._batch_of(self._epoch_rows(epoch)[index], shard) for shard in shards)
 
-    def __call__(self, first_step: int) -> tf.data.Dataset:
-        specs = batch_specs(self._batch(first_step))
+        layout = tuple(map(batch_specs, batches(first_step)))
+        specs = tf.nest.flatten(layout)
 
-        def load(step: tf.Tensor) -> dict[str, tf.Tensor]:
-            types = [spec.dtype for spec in specs.values()]
-            arrays = tf.numpy_function(lambda step: list(self._batch(step).values()), [step], types)
-            return {name: tf.ensure_shape(array, specs[name].shape) for name, array in zip(specs, arrays, strict=True)}
+        def load(step: tf.Tensor) -> tuple[dict[str, tf.Tensor], ...]:
+            types = [spec.dtype for spec in specs]
+            arrays = tf.numpy_function(lambda step: tf.nest.flatten(batches(step)), [step], types)
+            shaped = [tf.ensure_shape(array, spec.shape) for array, spec in zip(arrays, specs, strict=True)]
+            return tf.nest.pack_sequence_as(layout, shaped)
 
         return tf.data.Dataset.counter(first_step).map(without_autograph(load)).prefetch(2)

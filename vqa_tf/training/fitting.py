@@ -1,24 +1,26 @@
 """The one training loop: it keeps the best epoch, and resumes exactly where it was stopped."""
 
-import json
 import math
 import time
-from collections.abc import Callable
-from dataclasses import asdict, dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from vqa_tf.datasets import untuned
 from vqa_tf.errors import UserError
-from vqa_tf.models.weights import Arrays, read_arrays, set_weights, weights_of, write_arrays
+from vqa_tf.models.weights import set_weights, weights_of
 from vqa_tf.progress import progress, say
 from vqa_tf.settings.fitting import FitSettings
-from vqa_tf.tensorflow_setup import HAS_GPU, keras, tf
-from vqa_tf.training.history import Figures, record
+from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.training.checkpoint import Checkpoint, Position
+from vqa_tf.training.history import Figures, History
 from vqa_tf.training.optimizer import Optimizer, learning_rate
-from vqa_tf.training.runs import CHECKPOINT
+from vqa_tf.training.replicas import Replicas
+from vqa_tf.training.runs import Run
+from vqa_tf.training.shard import WHOLE, Batches, Shard
+from vqa_tf.training.signals import stop_deferred
+from vqa_tf.training.workers import Workers
 
 _FEWEST_STEPS = 600
 _LONGEST_UNSAVED_SECONDS = 120
@@ -28,9 +30,9 @@ _WORK_PER_SAVE = 30  # after an epoch, save only if that costs little beside the
 @dataclass(frozen=True)
 class Task:
     model: keras.Model
-    loss: Callable[[Any], tf.Tensor]
-    batches: Callable[[int], tf.data.Dataset]
-    """All batches from a given step on. The same step always gives the same batch."""
+    loss: Callable[[dict[str, tf.Tensor], Shard], tf.Tensor]
+    """A shard's part of the batch's loss."""
+    shard_batches: Batches
     steps_per_epoch: int
     usual_epochs: int
     """Used where the settings give neither epochs nor steps."""
@@ -38,18 +40,13 @@ class Task:
     """Its first figure picks the best epoch."""
     lower_is_better: bool = False
 
+    def batches(self, first_step: int, shards: Sequence[Shard] = (WHOLE,)) -> tf.data.Dataset:
+        return self.shard_batches(first_step, shards)
+
     def steps(self, settings: FitSettings) -> int:
         if settings.steps and not settings.epochs:
             return settings.steps
         return (settings.epochs or self.usual_epochs) * self.steps_per_epoch
-
-
-@dataclass
-class _Position:
-    step: int = 0
-    loss_sum: float = 0.0  # in the epoch so far
-    history: list[Figures] = field(default_factory=list)
-    best_epoch: int = 0
 
 
 def epochs_for(steps_per_epoch: int, usual: int) -> int:
@@ -57,31 +54,44 @@ def epochs_for(steps_per_epoch: int, usual: int) -> int:
     return max(usual, -(-_FEWEST_STEPS // steps_per_epoch))
 
 
-def training_step(task: Task, optimizer: Optimizer) -> Callable[..., tf.Tensor]:
+def training_step(task: Task, optimizer: Optimizer, replicas: Replicas | None = None) -> Callable[..., tf.Tensor]:
     """From an iterator of batches, the learning rate and the step's number to the loss."""
+    replicas = replicas or Replicas(Workers())
 
     @tf.function(autograph=False)
     def step(batches: tf.data.Iterator, rate: tf.Tensor, number: tf.Tensor) -> tf.Tensor:
-        batch = next(batches)
-        with tf.GradientTape() as tape:
-            loss = task.loss(batch)
-        optimizer.apply(tape.gradient(loss, optimizer.weights), rate, number)
+        parts = next(batches)
+
+        def loss_and_gradients(replica: int) -> list[tf.Tensor]:
+            with tf.GradientTape() as tape:
+                loss = task.loss(parts[replica], replicas.shards[replica])
+            return [loss, *tape.gradient(loss, optimizer.weights)]
+
+        loss, *gradients = replicas.summed(loss_and_gradients)
+        optimizer.apply(gradients, rate, number)
         return loss
 
     return lambda batches, rate, number: step(batches, tf.constant(rate, tf.float32), tf.constant(number, tf.float32))
 
 
-def fit(task: Task, settings: FitSettings, folder: Path) -> Figures:
+def fit(task: Task, settings: FitSettings, run: Run) -> Figures:
     """Train, leave the best epoch's weights in the model, and return that epoch's figures."""
+    workers, replicas = run.workers, Replicas(run.workers)
     optimizer = Optimizer(settings, task.model.trainable_weights)
-    checkpoint = _Checkpoint(folder / CHECKPOINT, [*task.model.variables, *tf.nest.flatten(optimizer.moments)])
+    checkpoint = Checkpoint(run, [*task.model.variables, *tf.nest.flatten(optimizer.moments)])
     at, best = checkpoint.restore()
-    steps = task.steps(settings)
-    say(f"training {task.model.count_params():,} weights for {steps:,} steps on the {'GPU' if HAS_GPU else 'CPU'}")
-    train_on, batches = training_step(task, optimizer), iter(untuned(task.batches(at.step)))
-    recorded = len(at.history)
+    _vary_dropout(task.model, workers.index)
+    steps, history = task.steps(settings), History(at.history)
+    say(f"training {task.model.count_params():,} weights for {steps:,} steps on {replicas}")
+    train_on = training_step(task, optimizer, replicas)
+    batches = iter(untuned(task.batches(at.step, replicas.shards)))
 
-    with progress("training", initial=at.step, total=steps, unit="step") as bar:
+    def save(folder: Path) -> None:
+        history.write(folder)
+        checkpoint.save(folder, at, best)
+
+    bar = progress("training", initial=at.step, total=steps, unit="step")
+    with bar, workers.in_contact(), stop_deferred() as stop:
         while at.step < steps:
             rate = learning_rate(settings, at.step, steps)
             at.step += 1
@@ -92,17 +102,30 @@ def fit(task: Task, settings: FitSettings, folder: Path) -> Figures:
             epoch_ended = at.step % task.steps_per_epoch == 0 or at.step == steps
             if epoch_ended and _end_epoch(task, at, rate, bar):
                 best = weights_of(task.model)
-            if at.step < steps and checkpoint.is_due(epoch_ended):
-                if len(at.history) > recorded:
-                    record(folder, at.history, recorded)
-                    recorded = len(at.history)
-                checkpoint.save(at, best)
-    record(folder, at.history, recorded)
+            if workers.any(stop.is_set()):
+                run.write(save)
+                raise KeyboardInterrupt
+            if at.step < steps and _is_due(checkpoint, epoch_ended):
+                run.write(save)
+    run.write(history.write)
     set_weights(task.model, best)
     return at.history[at.best_epoch - 1]
 
 
-def _end_epoch(task: Task, at: _Position, rate: float, bar: Any) -> bool:
+def _is_due(checkpoint: Checkpoint, epoch_ended: bool) -> bool:
+    wait = _WORK_PER_SAVE * checkpoint.save_seconds if epoch_ended else math.inf
+    return time.monotonic() - checkpoint.saved_at >= min(wait, _LONGEST_UNSAVED_SECONDS)
+
+
+def _vary_dropout(model: keras.Model, worker: int) -> None:
+    """Give each worker masks of its own. A worker's devices differ already, as they draw from its seeds in turn."""
+    for variable in model.variables:
+        if variable.name == "seed_generator_state":
+            seed, draws = variable.numpy()
+            variable.assign([seed + worker, draws])
+
+
+def _end_epoch(task: Task, at: Position, rate: float, bar: Any) -> bool:
     """Validate and note the figures. Returns whether this epoch is the best so far; a tie goes to the later."""
     figures = task.validate()
     loss = at.loss_sum / ((at.step - 1) % task.steps_per_epoch + 1)
@@ -114,37 +137,3 @@ def _end_epoch(task: Task, at: _Position, rate: float, bar: Any) -> bool:
     if is_best := gain <= 0 if task.lower_is_better else gain >= 0:
         at.best_epoch = len(at.history)
     return is_best
-
-
-class _Checkpoint:
-    """Weights, optimiser moments, dropout seeds and the position, in one file."""
-
-    def __init__(self, path: Path, variables: list[Any]) -> None:
-        self._path, self._variables = path, variables
-        self._saved_at, self._save_seconds = time.monotonic(), 0.0
-
-    def is_due(self, epoch_ended: bool) -> bool:
-        wait = _WORK_PER_SAVE * self._save_seconds if epoch_ended else math.inf
-        return time.monotonic() - self._saved_at >= min(wait, _LONGEST_UNSAVED_SECONDS)
-
-    def save(self, at: _Position, best: Arrays) -> None:
-        started = time.monotonic()
-        arrays = {str(index): variable.numpy() for index, variable in enumerate(self._variables)}
-        arrays["position"] = np.frombuffer(json.dumps(asdict(at)).encode(), np.uint8)
-        write_arrays(self._path, arrays | {f"best/{name}": array for name, array in best.items()})
-        self._saved_at = time.monotonic()
-        self._save_seconds = self._saved_at - started
-
-    def restore(self) -> tuple[_Position, Arrays]:
-        if not self._path.exists():
-            return _Position(), {}
-        try:
-            arrays = read_arrays(self._path)
-        except UserError:
-            say(f"{self._path} is damaged; starting again")
-            return _Position(), {}
-        for index, variable in enumerate(self._variables):
-            variable.assign(arrays[str(index)])
-        at = _Position(**json.loads(arrays["position"].tobytes()))
-        say(f"resuming from {self._path.parent} at step {at.step:,}")
-        return at, {name.removeprefix("best/"): array for name, array in arrays.items() if name.startswith("best/")}

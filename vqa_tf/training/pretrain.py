@@ -1,6 +1,7 @@
 """`pretrain-ae`: from a corpus, and perhaps weak pairs, to an autoencoder folder."""
 
 import dataclasses
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,7 @@ from vqa_tf.training.layering import settle
 from vqa_tf.training.runs import Run
 from vqa_tf.training.sentences import CorpusSurvey, Sentences, corpus_sentences, paired_sentences
 from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs
+from vqa_tf.training.workers import join_workers
 
 _LEAST_USES_TO_ALIGN = 5  # a rarer word's embedding is still mostly its random start
 _SHOWN = 4
@@ -49,9 +51,11 @@ class Pretrained:
     """Held-out sentences, each with what the decoder made of it."""
 
     @classmethod
-    def load(cls, folder: Path) -> "Pretrained":
-        training = read_manifest(folder, "autoencoder")["training"]
-        return cls(folder, training["best"]["perplexity"], training["reconstructions"])
+    def of(cls, run: Run) -> "Pretrained":
+        """From the chief's folder, which other workers may not see."""
+        manifest = read_manifest(run.folder, "autoencoder") if run.workers.is_chief else None
+        training = json.loads(run.workers.from_chief(json.dumps(manifest).encode()))["training"]
+        return cls(run.folder, training["best"]["perplexity"], training["reconstructions"])
 
     def __str__(self) -> str:
         examples = [f"  {sentence}\n  -> {repeated}" for sentence, repeated in self.reconstructions]
@@ -63,6 +67,7 @@ def pretrain_ae(**given: Any) -> Pretrained:
 
     With `pairs` and no `init`, the text autoencoder that a multimodal one starts from is trained first.
     """
+    join_workers()
     conditions = ["multimodal"] if given.get("pairs") else []
     settings, start = settle(PretrainSettings, "pretrain-ae", given, ["autoencoder"], conditions)
     known = start.knowledge.vocabulary.words if start else []
@@ -86,7 +91,7 @@ def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: l
         commonest = survey.word_counts.most_common(VocabSettings.max_size)
         vocabulary = Vocabulary(words or [word for word, _ in commonest])
         _name_unmentioned(survey, novel_words, vocabulary)
-        with run.claimed() as folder:
+        with run.claimed():
             autoencoder = _autoencoder(settings, vocabulary, PhotoInputs.of([]))
             if not settings.uniform_init:
                 autoencoder.softmax.bias.assign(word_prior(survey, vocabulary))
@@ -95,8 +100,8 @@ def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: l
             if start and len(vocabulary) > len(start.knowledge.vocabulary):
                 _expand(autoencoder, vocabulary, start.knowledge.vocabulary, survey, settings)
             sentences = corpus_sentences(survey, vocabulary, settings)
-            _fit_and_save(autoencoder, sentences, settings, vocabulary, PhotoInputs.of([]), folder)
-    return Pretrained.load(run.folder)
+            _fit_and_save(autoencoder, sentences, settings, vocabulary, PhotoInputs.of([]), run)
+    return Pretrained.of(run)
 
 
 def _with_photos(
@@ -110,24 +115,27 @@ def _with_photos(
     (pairs,) = good_examples([file], photo_inputs.sources)
     if start is None:
         out = settings.out and settings.out.with_name(f"{settings.out.name}-text")
-        return pretrain_ae(**{**given, "init": pretrain_ae(**{**given, "pairs": None, "out": out}).folder})
+        text = pretrain_ae(**{**given, "pairs": None, "out": out}).folder
+        if join_workers().any(not text.is_dir()):
+            raise UserError(f"Only the chief has {text}; copy it to every worker, and run the command again.")
+        return pretrain_ae(**{**given, "init": text})
     if len(vocabulary) > len(start.knowledge.vocabulary):
         raise UserError(f"{settings.vocab} has words that {start.folder} lacks; expand it first, without --pairs.")
     features = [source.fingerprint for source in photo_inputs.sources]
     run = _run(settings, start, [bytes_digest(row_hashes(pairs).tobytes()), features])
     if not run.is_finished():
-        with run.claimed() as folder:
+        with run.claimed():
             autoencoder = _autoencoder(settings, vocabulary, photo_inputs)
             sentences = paired_sentences(pairs, vocabulary, photo_inputs, settings)
             set_initial_weights(autoencoder.model, settings, sentences.features)
             carry_over(autoencoder.model, start.weights())
-            _fit_and_save(autoencoder, sentences, settings, vocabulary, photo_inputs, folder)
-    return Pretrained.load(run.folder)
+            _fit_and_save(autoencoder, sentences, settings, vocabulary, photo_inputs, run)
+    return Pretrained.of(run)
 
 
 def _run(settings: PretrainSettings, start: StartingPoint | None, data: list[Any]) -> Run:
     job = digest([settings.without_paths() | {"features": None, "recipe": None}, data, start and start.fingerprint])
-    return Run(settings, f"autoencoder {settings.arch}", job)
+    return Run(settings, f"autoencoder {settings.arch}", job, join_workers())
 
 
 def _model_settings(settings: PretrainSettings, photo_inputs: PhotoInputs) -> dict[str, Any]:
@@ -177,14 +185,18 @@ def _fit_and_save(
     settings: PretrainSettings,
     vocabulary: Vocabulary,
     photo_inputs: PhotoInputs,
-    folder: Path,
+    run: Run,
 ) -> None:
-    best = fit(autoencoder_task(autoencoder, sentences, settings), settings, folder)
+    best = fit(autoencoder_task(autoencoder, sentences, settings), settings, run)
     batch = sentences.held_out[0]
     pairs = list(zip(batch["tokens"].tolist(), autoencoder.reconstruct(batch), strict=True))[:_SHOWN]
     shown = [[" ".join(vocabulary.words[word] for word in ids if word) for ids in pair] for pair in pairs]
-    Knowledge(vocabulary, [], TrainedOn()).save(folder)
-    write_arrays(folder / WEIGHTS, weights_of(autoencoder.model))
     training = settings.without_paths() | {"best": best, "reconstructions": shown}
-    content = {"settings": _model_settings(settings, photo_inputs), "features": photo_inputs.reference(folder)}
-    write_manifest(folder, "autoencoder", content | {"training": training})
+
+    def save(folder: Path) -> None:
+        Knowledge(vocabulary, [], TrainedOn()).save(folder)
+        write_arrays(folder / WEIGHTS, weights_of(autoencoder.model))
+        content = {"settings": _model_settings(settings, photo_inputs), "features": photo_inputs.reference(folder)}
+        write_manifest(folder, "autoencoder", content | {"training": training})
+
+    run.write(save)

@@ -2,7 +2,7 @@
 
 import contextlib
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -12,42 +12,77 @@ from vqa_tf.files import read_json, require_vacant, write_json
 from vqa_tf.manifest import MANIFEST
 from vqa_tf.progress import say
 from vqa_tf.settings.fitting import FitSettings
+from vqa_tf.training.workers import Workers
 
 CHECKPOINT = "checkpoint.safetensors"
 _JOB, _LOCK = "job.json", ".lock"
 
 
 class Run:
-    """`job` is a hash of the data and settings: only the very same job resumes or counts as done."""
+    """`job` is a hash of the data and settings: only the very same job resumes or counts as done.
 
-    def __init__(self, settings: FitSettings, description: str, job: str) -> None:
+    Of several workers, only the chief looks at the folder or writes to it.
+    """
+
+    def __init__(self, settings: FitSettings, description: str, job: str, workers: Workers) -> None:
         self.folder = (
             settings.out or settings.runs / f"{re.sub(r'[^a-z0-9]+', '-', description.lower())[:40]}-{job[:8]}"
         )
-        self._job = job
+        self.workers, self._job = workers, job
 
     def is_finished(self) -> bool:
-        """Raises if the folder holds anything but this job."""
+        """Raises if the folder holds anything but this job, or if another worker has another job."""
+        workers = self.workers
+        if workers.any(workers.from_chief(self._job.encode()) != self._job.encode()):
+            raise UserError("The workers were given different data or settings; give them all the same.")
+        if finished := workers.any(workers.is_chief and self._holds_result()):
+            say(f"{self.folder} is already finished")
+        return finished
+
+    def _holds_result(self) -> bool:
         folder = self.folder
         if (folder / _JOB).is_file() and read_json(folder / _JOB) == {"job": self._job}:
-            if finished := (folder / MANIFEST).exists():
-                say(f"{folder} is already finished")
-            return finished
+            return (folder / MANIFEST).exists()
         require_vacant(folder, (_JOB, _LOCK))
         return False
 
     @contextlib.contextmanager
-    def claimed(self) -> Iterator[Path]:
-        """Work in the folder, keeping other processes out."""
-        self.folder.mkdir(parents=True, exist_ok=True)
-        try:
-            lock = FileLock(self.folder / _LOCK).acquire(blocking=False)
-        except Timeout:
-            raise UserError(f"Another run is writing {self.folder}; wait for it, or choose another --out.") from None
+    def claimed(self) -> Iterator[None]:
+        """Work on the job, keeping other runs out of the folder."""
+        with self._locked() if self.workers.is_chief else contextlib.nullcontext():
+            yield
+        self.workers.from_chief(b"")  # no worker reports success before the chief has saved the result
+
+    def write(self, into: Callable[[Path], None]) -> None:
+        """Have the chief, and no other worker, call `into` with the folder."""
+        if self.workers.is_chief:
+            with self._failure_named():
+                into(self.folder)
+
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[None]:
+        folder = self.folder
+        with self._failure_named():
+            folder.mkdir(parents=True, exist_ok=True)
+            try:
+                lock = FileLock(folder / _LOCK).acquire(blocking=False)
+            except Timeout:
+                raise UserError(f"Another run is writing {folder}; wait for it, or choose another --out.") from None
         with lock:
-            if self.is_finished():
-                raise UserError(f"Another run has just finished {self.folder}.")
-            write_json(self.folder / _JOB, {"job": self._job}, overwrite=True)
-            yield self.folder
-            (self.folder / CHECKPOINT).unlink(missing_ok=True)
-        (self.folder / _LOCK).unlink(missing_ok=True)
+            if self._holds_result():
+                raise UserError(f"Another run has just finished {folder}.")
+            with self._failure_named():
+                write_json(folder / _JOB, {"job": self._job}, overwrite=True)
+            yield
+            (folder / CHECKPOINT).unlink(missing_ok=True)
+        (folder / _LOCK).unlink(missing_ok=True)
+
+    @contextlib.contextmanager
+    def _failure_named(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise UserError(
+                f"Cannot write to {self.folder} ({error.strerror or error}); "
+                "free some space or make it writable, then run the same command again to resume."
+            ) from None

@@ -1,7 +1,7 @@
 """What an autoencoder trains on: a corpus's sentences as a stream, or pairs of photos and sentences."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +18,7 @@ from vqa_tf.text.corpus import Corpus
 from vqa_tf.text.graph_tokenizer import WordIds
 from vqa_tf.text.vocabulary import Vocabulary
 from vqa_tf.training.batch_order import ShuffledBatches, batch_size_for
+from vqa_tf.training.shard import Batches, Shard
 from vqa_tf.training.validation_split import hold_out, validation_size
 
 _BUCKETS = 1 << 62
@@ -28,7 +29,7 @@ _USUAL_BATCH = 128
 
 @dataclass(frozen=True)
 class Sentences:
-    batches: Callable[[int], tf.data.Dataset]
+    batches: Batches
     steps_per_epoch: int
     held_out: list[Batch]
     features: dict[str, Rows]
@@ -77,10 +78,10 @@ def corpus_sentences(survey: CorpusSurvey, vocabulary: Vocabulary, settings: Pre
             kept.unbatch().shuffle(_SHUFFLED_SENTENCES, settings.seed, reshuffle_each_iteration=False).batch(batch_size)
         )
 
-    def batches(first_step: int) -> tf.data.Dataset:
+    def batches(first_step: int, shards: Sequence[Shard]) -> tf.data.Dataset:
         first_epoch, done = divmod(first_step, steps_per_epoch)
         sentences = tf.data.Dataset.counter(first_epoch).flat_map(without_autograph(epoch)).skip(done)
-        return sentences.map(without_autograph(lambda batch: {"tokens": word_ids(batch)})).prefetch(2)
+        return sentences.map(without_autograph(lambda batch: ({"tokens": word_ids(batch)},) * len(shards))).prefetch(2)
 
     tokens = vocabulary.encode(survey.held_out, settings.max_words)
     held_out = [{"tokens": tokens[start : start + 64]} for start in range(0, len(tokens), 64)]
@@ -94,7 +95,9 @@ def paired_sentences(
     parts = hold_out(pairs, sentence, min(validation_size(len(pairs)), _MOST_HELD_OUT), settings.seed)
     training, validation = (Encoded.of(part, vocabulary, settings.max_words, photo_inputs) for part in parts)
     batch_size = settings.batch_size or batch_size_for(len(training), _USUAL_BATCH)
-    batches = ShuffledBatches(training.photo, batch_size, settings.seed, training.batch)
+    batches = ShuffledBatches(
+        training.photo, batch_size, settings.seed, lambda rows, shard: shard.batch(training, rows)
+    )
     rows = np.random.default_rng(settings.seed).permutation(len(validation))
     held_out = [validation.batch(rows[start : start + 64]) for start in range(0, len(rows), 64)]
     return Sentences(batches, batches.steps_per_epoch, held_out, training.features)

@@ -7,6 +7,7 @@ from vqa_tf.progress import say
 from vqa_tf.settings.fitting import FitSettings
 from vqa_tf.training.plan import plan_training
 from vqa_tf.training.runs import Run
+from vqa_tf.training.workers import join_workers
 
 
 def train(data: str | Path, **settings: Any) -> Path:
@@ -14,8 +15,9 @@ def train(data: str | Path, **settings: Any) -> Path:
 
     Calling it again resumes an interrupted run, and leaves a finished one as it is.
     """
+    workers = join_workers()
     plan = plan_training(Path(data), settings)
-    run = Run(plan.settings, f"arch {plan.settings.arch} {Path(plan.settings.features).stem}", plan.job)
+    run = Run(plan.settings, f"arch {plan.settings.arch} {Path(plan.settings.features).stem}", plan.job, workers)
     if run.is_finished():
         return run.folder
 
@@ -23,11 +25,12 @@ def train(data: str | Path, **settings: Any) -> Path:
     from vqa_tf.training.answer_task import answer_task
     from vqa_tf.training.fitting import fit
 
-    with run.claimed() as folder:
+    with run.claimed():
         model, task, validation = answer_task(plan)
-        best = fit(task, plan.settings, folder)
+        best = fit(task, plan.settings, run)
         model.temperature = validation.best_temperature()
         rows = {"training_rows": len(plan.training), "validation_rows": len(plan.validation)}
-        model.save(folder, FitSettings.within(plan.settings).without_paths() | rows | {"best": best})
+        training = FitSettings.within(plan.settings).without_paths() | rows | {"best": best}
+        run.write(lambda folder: model.save(folder, training))
     say(f"kept epoch {best['epoch']}: {best['val_accuracy']:.2f}% on {len(plan.validation):,} validation questions")
-    return folder
+    return run.folder

@@ -30,7 +30,9 @@ from vqa_tf.training.batch_order import ShuffledBatches
 from vqa_tf.training.fitting import Task, epochs_for, fit
 from vqa_tf.training.initial_weights import set_initial_weights
 from vqa_tf.training.runs import Run
+from vqa_tf.training.shard import Shard
 from vqa_tf.training.validation_split import validation_size
+from vqa_tf.training.workers import join_workers
 
 _USUAL_EPOCHS, _USUAL_BATCH = 6, 32
 
@@ -39,6 +41,7 @@ def train_attributes(
     captions: str | Path | Sequence[str | Path], *, english: English | None = None, **given: Any
 ) -> Path:
     """Train the noisy-OR attribute predictor and return its folder. Other arguments are `AttributeSettings`."""
+    workers = join_workers()
     given = {name: value for name, value in given.items() if value is not None}
     settings = AttributeSettings.of(recipe_values(given.get("recipe"), "train-attributes") | given)
     inputs = PhotoInputs.of(feature_sources(settings.features), ["grid"])
@@ -53,10 +56,10 @@ def train_attributes(
         raise UserError("\n".join(problems.values()))
 
     data = bytes_digest(b"".join(map(photo_key, images)) + np.packbits(has).tobytes())
-    run = Run(settings, "attributes", digest([settings.without_paths(), attributes, data]))
+    run = Run(settings, "attributes", digest([settings.without_paths(), attributes, data]), workers)
     if run.is_finished():
         return run.folder
-    with run.claimed() as folder:
+    with run.claimed():
         keras.utils.set_random_seed(settings.seed)
         shape = {"hidden_size": settings.hidden_size, "vgg_head": settings.vgg_head}
         head = build_attribute_head(inputs.shapes["grid_0"], len(attributes), settings.hidden_size, settings.vgg_head)
@@ -64,12 +67,16 @@ def train_attributes(
         set_initial_weights(head, settings, features)
         if settings.vgg_head:
             load_vgg_layers(head)
-        best = fit(_task(head, features["grid_0"], has, settings), settings, folder)
-        write_arrays(folder / WEIGHTS, weights_of(head))
-        content = {"settings": shape, "features": inputs.reference(folder), "attributes": attributes}
-        write_manifest(folder, "attributes", content | {"training": settings.without_paths() | {"best": best}})
+        best = fit(_task(head, features["grid_0"], has, settings), settings, run)
+
+        def save(folder: Path) -> None:
+            write_arrays(folder / WEIGHTS, weights_of(head))
+            content = {"settings": shape, "features": inputs.reference(folder), "attributes": attributes}
+            write_manifest(folder, "attributes", content | {"training": settings.without_paths() | {"best": best}})
+
+        run.write(save)
     say(f"{len(attributes):,} attributes; the likeliest is right for {best['top_precision']:.1f}% of held-out photos")
-    return folder
+    return run.folder
 
 
 def _labelled_photos(paths: Sequence[str | Path], settings: AttributeSettings) -> list[Labelled]:
@@ -105,11 +112,12 @@ def _task(head: keras.Model, grids: Rows, has: np.ndarray, settings: AttributeSe
         loss, is_right = (np.concatenate(parts) for parts in zip(*results, strict=True))
         return {"val_loss": float(loss.mean()), "top_precision": 100 * float(is_right.mean())}
 
-    size = settings.batch_size or _USUAL_BATCH
-    batches = ShuffledBatches(training, size, settings.seed, lambda positions: batch_of(training[positions]))
+    def shard_of(positions: np.ndarray, shard: Shard) -> dict[str, np.ndarray]:
+        return batch_of(training[shard.of(positions)]) | {"positions": positions}
+
+    def loss(batch: dict[str, tf.Tensor], shard: Shard) -> tf.Tensor:
+        return shard.part_of_mean(tf.reduce_mean(losses(batch, training=True)[0]), tf.ones_like(batch["positions"]))
+
+    batches = ShuffledBatches(training, settings.batch_size or _USUAL_BATCH, settings.seed, shard_of)
     epochs = epochs_for(batches.steps_per_epoch, _USUAL_EPOCHS)
-
-    def loss(batch: dict[str, tf.Tensor]) -> tf.Tensor:
-        return tf.reduce_mean(losses(batch, training=True)[0])
-
     return Task(head, loss, batches, batches.steps_per_epoch, epochs, validate, lower_is_better=True)

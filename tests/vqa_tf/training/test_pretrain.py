@@ -17,6 +17,7 @@ from vqa_tf.text.corpus import Corpus
 from vqa_tf.text.vocabulary import Vocabulary
 from vqa_tf.training.expansion import expand
 from vqa_tf.training.sentences import CorpusSurvey, corpus_sentences
+from vqa_tf.training.shard import WHOLE
 
 KNOWN = {"animal": ["dog", "cat", "cow", "pig", "hen"], "food": ["pie", "bun", "jam", "egg", "ham"]}
 NOVEL = {"animal": ["yak", "emu", "elk", "ram", "owl", "fox"], "food": ["fig", "nut", "yam", "pea", "rye", "tea"]}
@@ -95,7 +96,8 @@ def test_an_epoch_holds_every_sentence_but_the_held_out_ones(corpus):
     survey = CorpusSurvey(Corpus([corpus, corpus]))
     vocabulary = Vocabulary(survey.word_counts)
     sentences = corpus_sentences(survey, vocabulary, PretrainSettings(max_words=4))
-    rows = [row for batch in sentences.batches(0).take(sentences.steps_per_epoch) for row in batch["tokens"].numpy()]
+    batches = sentences.batches(0, [WHOLE]).take(sentences.steps_per_epoch)
+    rows = [row for (batch,) in batches for row in batch["tokens"].numpy()]
     seen = sorted(" ".join(vocabulary.words[word] for word in row) for row in rows)
     assert survey.held_out and seen == sorted(list(set(corpus.read_text().splitlines()) - set(survey.held_out)) * 2)
 
@@ -107,9 +109,11 @@ def test_the_sampled_softmax_estimates_the_exact_one_without_bias():
         tf.constant([0, 1, 1, 5, 202, 7]),
     )
     softmax.build((None, 8))
-    sampled = tf.function(lambda: tf.exp(softmax.losses_of(states, targets, samples=20)))
+    sampled = tf.function(lambda seed: tf.exp(softmax.losses_of(states, targets, softmax.sample(targets, 20, seed))))
     np.testing.assert_allclose(
-        np.mean([sampled() for _ in range(500)], axis=0), np.exp(softmax.losses_of(states, targets)), rtol=0.03
+        np.mean([sampled(tf.constant([seed, 0])) for seed in range(500)], axis=0),
+        np.exp(softmax.losses_of(states, targets)),
+        rtol=0.03,
     )
 
 

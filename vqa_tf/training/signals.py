@@ -1,0 +1,36 @@
+"""Ctrl-C, and the SIGTERM with which a scheduler ends a job."""
+
+import contextlib
+import signal
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+
+@contextlib.contextmanager
+def handled_by(handler: Any) -> Iterator[None]:
+    """For the block only. A signal that the calling program ignores, or handles itself, is left to it."""
+    usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+    may_set = threading.current_thread() is threading.main_thread()
+    taken = [number for number in usual if may_set and signal.getsignal(number) == usual[number]]
+    for number in taken:
+        signal.signal(number, handler)
+    try:
+        yield
+    finally:
+        for number in taken:
+            signal.signal(number, usual[number])
+
+
+@contextlib.contextmanager
+def stop_deferred() -> Iterator[threading.Event]:
+    """The first signal only sets the event, so that the block can save its work. A second one does not wait."""
+    asked = threading.Event()
+
+    def note(*_: Any) -> None:
+        if asked.is_set():
+            raise KeyboardInterrupt
+        asked.set()
+
+    with handled_by(note):
+        yield asked
