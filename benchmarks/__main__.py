@@ -7,17 +7,28 @@ import os
 import tempfile
 from pathlib import Path
 
-from benchmarks import pretraining, tflite, training
+from benchmarks import features, interfaces, pretraining, scale, scoring, tflite, training
 from benchmarks.inputs import Inputs
 
 BENCHMARKS = {  # how to measure each ratio, and its target
     "train_arch1": (functools.partial(training.train, "1"), 2),
     "train_arch2": (functools.partial(training.train, "2"), 1.5),
+    "train_grounded": (functools.partial(training.train, "grounded"), 1.5),
+    "train_mlp": (functools.partial(training.train, "mlp"), 1),
+    "train_routed": (functools.partial(training.train, "routed"), 1),
+    "train_coattention": (functools.partial(training.train, "coattention"), 1),
     "predict": (training.predict, 3),
     "pretrain_ae": (pretraining.speed, 4),
     "pretrain_ae_perplexity": (pretraining.perplexity, 2),
     "pretrain_ae_memory": (pretraining.memory, 0.95),
     "tflite_answer": (tflite.answer, 5),
+    "evaluate": (scoring.scoring, 10),
+    **{
+        f"features_{name}": (functools.partial(features.features, name), 3 if name == "vgg16" else 2)
+        for name in features.PEERS
+    },
+    "train_full_size": (scale.full_size, 1),
+    "interfaces": (interfaces.interfaces, None),
 }
 
 
@@ -36,7 +47,9 @@ def main() -> None:
         for key in arguments.only.split(","):
             measure, target = BENCHMARKS[key]
             print(key, flush=True)
-            ratios[key] = round(measure(inputs), 2)
+            if (ratio := measure(inputs)) is None:
+                continue
+            ratios[key] = round(ratio, 2)
             print(f"  ratio {ratios[key]}, target {target}{'' if ratios[key] >= target else ': MISSED'}", flush=True)
     print(json.dumps(ratios))
 

@@ -1,17 +1,14 @@
 """Each ported backbone against its PyTorch original, on ImageNet photos in folders named by class id.
 
-python -m benchmarks.ports PHOTOS --python PEER_ENVIRONMENT/bin/python
+python -m benchmarks.ports PHOTOS
 """
 
 import argparse
-import json
-import subprocess
-import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 
+from benchmarks.ports_peer import original_outputs
 from vqa_tf.backbones import published
 from vqa_tf.backbones.catalogue import built_in_backbone
 from vqa_tf.features.backbone_features import BackboneFeatures
@@ -26,15 +23,10 @@ def cosines(ours: np.ndarray, theirs: np.ndarray) -> str:
     return f"{values.mean():.6f} (least {values.min():.6f})"
 
 
-def compare(name: str, photos: list[Path], python: str) -> None:
+def compare(name: str, photos: list[Path]) -> None:
     backbone = built_in_backbone(name)
     pixels = np.stack([backbone.preparation(open_photo(photo)) for photo in photos])
-    with tempfile.TemporaryDirectory() as folder:
-        np.save(Path(folder, "pixels.npy"), pixels)
-        Path(folder, "texts.json").write_text(json.dumps(TEXTS))
-        script, repository = Path(__file__).with_name("ports_peer.py"), getattr(published, name.upper()).repository
-        subprocess.run([python, "-P", script, repository, folder], check=True)
-        peer = dict(np.load(Path(folder, "peer.npz")))
+    peer = original_outputs(getattr(published, name.upper()).repository, pixels, TEXTS)
     stored = BackboneFeatures(backbone).stored(photos)["vector"][:]
     exact = backbone.build()(pixels[:FLOAT_PHOTOS])["vector"].numpy()
     print(f"{name}: cosine as float {cosines(exact, peer['vectors'][:FLOAT_PHOTOS])}")
@@ -54,12 +46,11 @@ def compare(name: str, photos: list[Path], python: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("photos", type=Path)
-    parser.add_argument("--python", default=sys.executable, help="one with timm, transformers and sentencepiece")
     parser.add_argument("--backbones", nargs="+", default=["mobilenet", "inception", "vgg16", "siglip"])
     arguments = parser.parse_args()
     photos = sorted(arguments.photos.glob("*/*"))
     for name in arguments.backbones:
-        compare(name, photos[:: max(1, len(photos) // SIGLIP_PHOTOS)] if name == "siglip" else photos, arguments.python)
+        compare(name, photos[:: max(1, len(photos) // SIGLIP_PHOTOS)] if name == "siglip" else photos)
 
 
 if __name__ == "__main__":

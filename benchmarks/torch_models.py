@@ -87,12 +87,16 @@ def endless_buckets(tokens: np.ndarray, size: int) -> Iterator[tuple[torch.Tenso
 
 
 def stepper(model: nn.Module) -> Callable[[torch.Tensor, float], None]:
-    optimizer = torch.optim.AdamW(model.parameters(), weight_decay=0.1, fused=True)
+    sparse = [layer.weight for layer in model.modules() if getattr(layer, "sparse", False)]
+    dense = [weight for weight in model.parameters() if not any(weight is other for other in sparse)]
+    optimizers = [torch.optim.AdamW(dense, weight_decay=0.1, fused=True)]
+    optimizers += [torch.optim.SparseAdam(sparse)] if sparse else []
 
     def step(loss: torch.Tensor, rate: float) -> None:
-        optimizer.param_groups[0]["lr"] = rate
-        optimizer.zero_grad()
         loss.backward()
-        optimizer.step()
+        for optimizer in optimizers:
+            optimizer.param_groups[0]["lr"] = rate
+            optimizer.step()
+            optimizer.zero_grad()
 
     return step

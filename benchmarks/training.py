@@ -1,21 +1,28 @@
-"""Training and prediction at the thesis's sizes: width 512, 4,096 photo features, 1,000 answers, batch 500."""
+"""Training and prediction at the thesis's sizes: width 512, 4,096 photo features, 1,000 answers, batch 500.
+
+Models that read a grid have their default sizes.
+"""
 
 import itertools
 
 import numpy as np
 import torch
+from torch.nn import functional
 
 import vqa_tf
 from benchmarks import torch_models
 from benchmarks.inputs import FEATURE_SIZE, Inputs
 from benchmarks.race import Contestant, race
+from benchmarks.torch_grounded import Grounded
+from benchmarks.torch_report_models import CoAttention, Mlp, Routed
 from vqa_tf.datasets import untuned
 from vqa_tf.examples.reading import read_questions
+from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.settings.fitting import FitSettings
 from vqa_tf.training.answer_task import answer_task
 from vqa_tf.training.fitting import Task, training_step
 from vqa_tf.training.optimizer import Optimizer
-from vqa_tf.training.plan import plan_training
+from vqa_tf.training.plan import Plan, plan_training
 from vqa_tf.training.targets import answer_targets
 
 WIDTH, BATCH, RATE = 512, 500, 1e-3
@@ -35,29 +42,54 @@ def our_steps(task: Task, settings: FitSettings, rows: int) -> Contestant:
     return work
 
 
-def train(arch: str, inputs: Inputs) -> float:
-    data, vectors = inputs.questions
-    plan = plan_training(data, SIZES | {"arch": arch, "features": vectors})
+def peer_for(plan: Plan) -> torch.nn.Module:
+    own, knowledge = plan.settings, plan.knowledge
+    channels = next(iter(plan.photo_inputs.shapes.values()))[-1]
+    sizes = len(knowledge.vocabulary), len(knowledge.trainable_answers), channels
+    match own.arch:
+        case "mlp":
+            return Mlp(*sizes, own.fusion_size, own.dropout)
+        case "routed":
+            return Routed(knowledge.vocabulary.ids, *sizes[1:], own.fusion_size, own.dropout)
+        case "coattention":
+            return CoAttention(*sizes, own.lstm_size, own.attention_size, own.fusion_size, own.dropout)
+        case "grounded":
+            return Grounded(*sizes, own.lstm_size, own.fusion_size, own.dropout)
+    return PEERS[own.arch](*sizes, WIDTH, own.dropout)
+
+
+def contestants(arch: str, inputs: Inputs) -> dict[str, Contestant]:
+    architecture = ARCHITECTURES[arch]
+    if "grid" in architecture.parts:
+        data = inputs.questions_with_grids(architecture.defaults.get("features", "vgg16"))
+        plan = plan_training(data, {"arch": arch, "batch_size": architecture.usual_batch})
+    else:
+        data, vectors = inputs.questions
+        plan = plan_training(data, SIZES | {"arch": arch, "features": vectors})
     model, task, _ = answer_task(plan)
     encoded = model.encoded(plan.training)
-    ids, shares = answer_targets(plan.training, plan.knowledge.answers, soft=False)
+    ids, shares = answer_targets(plan.training, plan.knowledge.trainable_answers, soft=False)
     kept = shares[:, 0] > 0
-    features, photo, answers = (
-        torch.from_numpy(x) for x in (encoded.features["vector_0"][:], encoded.photo[kept], ids[kept, 0])
-    )
-    peer = PEERS[arch](
-        len(plan.knowledge.vocabulary), len(plan.knowledge.answers), FEATURE_SIZE, WIDTH, plan.settings.dropout
-    )
-    step, batches = torch_models.stepper(peer), torch_models.endless_buckets(encoded.tokens[kept], BATCH)
+    photo, answers = torch.from_numpy(encoded.photo[kept]), torch.from_numpy(ids[kept, 0]).long()
+    # The peer holds all features in memory, and pays nothing for scaling them.
+    features = [torch.from_numpy(rows[:]) for rows in encoded.features.values()]
+    features = [part.flatten(1, 2) if part.dim() == 4 else part for part in features]
+    peer = peer_for(plan)
+    step = torch_models.stepper(peer)
+    batches = torch_models.endless_buckets(encoded.tokens[kept], plan.settings.batch_size)
 
     def peer_steps() -> int:
         rows, tokens = next(batches)
-        step(torch.nn.functional.cross_entropy(peer(tokens, features[photo[rows]]), answers[rows].long()), RATE)
+        given = tokens, *(part.index_select(0, photo[rows]).float() for part in features)
+        labels = answers[rows]
+        step(peer.loss(*given, labels) if arch == "routed" else functional.cross_entropy(peer(*given), labels), RATE)
         return len(rows)
 
-    return race(
-        "questions", {"vqa-tf": our_steps(task, plan.settings, int(kept.sum())), "PyTorch": peer_steps}, seconds=5
-    )
+    return {"vqa-tf": our_steps(task, plan.settings, int(kept.sum())), "PyTorch": peer_steps}
+
+
+def train(arch: str, inputs: Inputs) -> float:
+    return race("questions", contestants(arch, inputs), seconds=4)
 
 
 def predict(inputs: Inputs) -> float:

@@ -5,7 +5,7 @@ from typing import Any
 
 import vqa_tf
 from vqa_tf.cli.experiment_steps import Split, Steps
-from vqa_tf.cli.experiment_table import Results, Scores, as_csv, as_markdown, scores_of
+from vqa_tf.cli.experiment_table import Results, Scores, as_csv, as_markdown, scores_at, scores_of
 from vqa_tf.errors import UserError
 from vqa_tf.files import require_writable, write_files, write_text
 from vqa_tf.hashing import digest
@@ -43,7 +43,8 @@ def run_experiment(grid: str | Path, **given: Any) -> str:
         steps, seeds = Steps(settings, tables, splits[row.split], out), []
         for seed in settings.seeds:
             say(f"row {row.name}, seed {seed}")
-            seeds.append(_scores(steps.model(row, own_settings, seed), steps.split, tables["evaluate"]))
+            model = steps.model(row, own_settings, seed)
+            seeds.append(_scores(model, steps.split, tables["evaluate"]) | scores_at(model, settings.at_epochs))
         results.append((row, seeds))
         write_text(so_far, as_markdown(results) + "\n", overwrite=True)
     texts = {out / f"{table}.md": as_markdown(results) + "\n", out / f"{table}.csv": as_csv(results)}
@@ -72,6 +73,8 @@ def _rows(
         needs = {
             "data": True,
             "corpus": row.aux != "none" or row.vocab not in ("train", "oracle"),
+            "vectors": row.word_vectors == "word2vec",
+            "glove": row.word_vectors == "glove",
             "classes": row.aux == "text+im",
             "captions": row.attributes,
             "more_captions": row.attributes == "novel+more",

@@ -50,6 +50,8 @@ class Steps:
                 start = {"init": self._autoencoder(row, features, common)}
             chosen = self.tables["train"] | own_settings | common | start
             chosen |= {"arch": row.arch, "features": features, "val": self.split.val}
+            if row.word_vectors:
+                chosen["vectors"] = self.settings.glove if row.word_vectors == "glove" else self.settings.vectors
             members.append(vqa_tf.train(self.split.train, **chosen))
         if len(members) == 1:
             return members[0]

@@ -4,8 +4,11 @@ import csv
 import io
 import re
 import statistics
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from vqa_tf.evaluation.curves import histories
 from vqa_tf.markdown import markdown_table
 from vqa_tf.settings.experiment import Row
 
@@ -26,6 +29,12 @@ def scores_of(summary: dict[str, Any], prefix: str = "") -> Scores:
         within = summary["parts"].get(part, {})
         scores |= {short: within.get("score")} | {f"{short}: {name}": within.get(name) for name in _TYPES}
     return {prefix + name: score for name, score in scores.items() if score is not None}
+
+
+def scores_at(model: Path, epochs: Sequence[int]) -> Scores:
+    """Validation scores on the way, for the epochs that training reached."""
+    history = next(histories(model), {}).get("val_accuracy", ()) if epochs else ()
+    return {f"epoch {epoch} (val)": float(history[epoch - 1]) for epoch in epochs if epoch <= len(history)}
 
 
 def _describe(row: Row) -> list[str]:

@@ -81,6 +81,19 @@ def test_every_row_of_the_thesis_runs_at_toy_size(inputs, outside_features, monk
     )
 
 
+def test_the_reports_table_has_a_column_for_each_epoch_asked_for(inputs, monkeypatch):
+    grid = read_toml(recipe_file("report-table"))
+    grid["train"] |= {"features": "thumbnail", "lstm_size": 4, "fusion_size": 4, "epochs": 2}
+    monkeypatch.setattr(experiment, "read_toml", lambda _: dict(grid))
+    with pytest.raises(UserError, match="needs --glove"):
+        vqa_tf.run_experiment("report-table", **inputs)
+    vqa_tf.run_experiment("report-table", **inputs, glove="vectors.txt", at_epochs=[2, 3], out="out")
+    rows = list(csv.DictReader(Path("out/results.csv").read_text().splitlines()))
+    last = [file.read_text().splitlines()[-1].split(",")[-1] for file in Path("out").rglob("history.csv")]
+    assert len(rows) == 5 and "epoch 3 (val)" not in rows[0]
+    assert {row["epoch 2 (val)"] for row in rows} == {f"{float(score):.2f}" for score in last}
+
+
 def test_a_grid_gives_the_spread_reuses_its_work_and_keeps_names_as_text(inputs, capsys):
     Path("grid.toml").write_text(
         'seeds = [0, 1]\nrow = [{ name = "=1+1|<b>", features = "thumbnail", lstm_size = 4 }]\n'

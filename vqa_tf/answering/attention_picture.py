@@ -27,8 +27,9 @@ def lit_photo(photo: Image.Image, attention: Attention) -> Image.Image:
     """Darkened but for where the model looked. What lies outside a backbone's crop is dark too."""
     left, top, right, bottom = attention.preparation.box(photo.size)
     light = Image.fromarray((attention.regions / attention.regions.max()).astype(np.float32))
+    light = light.resize((right - left, bottom - top), Image.Resampling.BICUBIC)
     brightness = np.zeros((photo.height, photo.width, 1), np.float32)
-    brightness[top:bottom, left:right, 0] = light.resize((right - left, bottom - top), Image.Resampling.BICUBIC)
+    brightness[top:bottom, left:right, 0] = np.asarray(light)
     return Image.fromarray((np.asarray(photo) * (_DARKEST + (1 - _DARKEST) * brightness.clip(0, 1))).astype(np.uint8))
 
 

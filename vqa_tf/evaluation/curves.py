@@ -44,19 +44,19 @@ class Chart:
 
 def training_charts(folders: Mapping[str, Path]) -> list[Chart]:
     """Of the folders that have a history, by label. Exports and the ready model have none."""
-    histories = {
+    by_line = {
         (label, member): history
         for label, folder in folders.items()
-        for member, history in enumerate(list(_histories(folder))[:_MOST_LINES])
+        for member, history in enumerate(list(histories(folder))[:_MOST_LINES])
     }
-    return [_chart(figure, histories) for figure in _TITLES] if histories else []
+    return [_chart(figure, by_line) for figure in _TITLES] if by_line else []
 
 
-def _histories(folder: Path) -> Iterator[History]:
+def histories(folder: Path) -> Iterator[History]:
     manifest = read_manifest(folder)
     if manifest["kind"] == "fusion":
         for index in range(manifest["members"]):
-            yield from _histories(folder / f"member_{index}")
+            yield from histories(folder / f"member_{index}")
     elif manifest["kind"] == "model":
         from vqa_tf.training.history import HISTORY  # brings in TensorFlow, which a bundle's report does without
 

@@ -38,7 +38,11 @@ ARCHITECTURES = {
         own_answers=routes.count_answers_for,
     ),
     "coattention": Architecture(
-        "coattention", {"embedding_size": 256, "learning_rate": 3e-3}, parts=("grid",), usual_epochs=8, usual_batch=128
+        "coattention",
+        {"embedding_size": 128, "lstm_size": 128, "dropout": 0.2, "learning_rate": 3e-3},
+        parts=("grid",),
+        usual_epochs=8,
+        usual_batch=128,
     ),
     "grounded": Architecture(
         "grounded",

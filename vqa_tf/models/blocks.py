@@ -34,7 +34,7 @@ def dropped(settings: ModelSettings, x: Any) -> Any:
 def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector", spread: float = 1.0) -> Any:
     """Each backbone's features on one scale, side by side: early fusion."""
     scaled = [
-        PhotoScaler(name, settings.centre_features, spread, name=f"scale_{name}")(features)
+        PhotoScaler(name, settings.centre_features, spread, part == "grid", name=f"scale_{name}")(features)
         for name, features in inputs.photos.items()
         if name.startswith(part)
     ]

@@ -18,7 +18,7 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
     settings = blueprint.settings
     if len({grid.shape[1] for grid in inputs.photos.values()}) != 1:
         raise UserError("Co-attention needs photo grids of one size; give one backbone for --features.")
-    grid = blocks.scaled_photos(settings, inputs, "grid", spread=3.0)
+    grid = blocks.scaled_photos(settings, inputs, "grid", spread=2.0)
     grid = ops.reshape(grid, (-1, grid.shape[1] * grid.shape[2], grid.shape[3]))
     cells = blocks.per_cell(Dense(settings.lstm_size, name="cells"), _dropped_by_channel(settings, grid))
     cells = ops.tanh(_Places(name="places")(cells) if settings.cell_places else cells)
