@@ -30,7 +30,7 @@ class Chooser:
             scores = scores[[self._ids[answer_key(name)] for name in names]].astype(np.float64)
             if not lacking:  # only then must the right answer be one of these
                 scores = scores / max(scores.sum(), 1e-300)
-        order = [scores.argmax()] if top == 1 and len(scores) else np.argsort(-scores, kind="stable")[:top]
+        order = np.argsort(-scores, kind="stable")[:top]
         return [(names[int(index)], float(scores[index])) for index in order]
 
     def name_unscored(self) -> None:

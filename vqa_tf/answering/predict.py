@@ -39,12 +39,14 @@ def best_answers(answerer: Answerer, examples: Sequence[Example]) -> tuple[list[
     """Each example's answer and its score. The answer is empty if the model can score none of its choices."""
     answerer = answerer.offering(choice for example in examples for choice in example.choices)
     chooser = Chooser(answerer.knowledge.answers)
-    answers, confidences = [""] * len(examples), np.zeros(len(examples))
+    names, has_choices = np.array(answerer.knowledge.answers, object), np.array([bool(row.choices) for row in examples])
+    answers, confidences = np.empty(len(examples), object), np.zeros(len(examples))
     with progress("answering", total=len(examples), unit="question") as bar:
         for rows, batch in answerer.score_examples(examples):
-            for row, scores in zip(rows.tolist(), batch, strict=True):
-                for answer, score in chooser.ranked(scores, examples[row].choices, top=1):
-                    answers[row], confidences[row] = answer, score
+            best = batch.argmax(axis=1)
+            answers[rows], confidences[rows] = names[best], batch[np.arange(len(rows)), best]
+            for row, scores in zip(rows[has_choices[rows]], batch[has_choices[rows]], strict=True):
+                (answers[row], confidences[row]), *_ = chooser.ranked(scores, examples[row].choices, 1) or [("", 0.0)]
             bar.update(len(rows))
     chooser.name_unscored()
-    return answers, confidences
+    return answers.tolist(), confidences

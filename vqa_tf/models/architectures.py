@@ -41,7 +41,6 @@ ARCHITECTURES = {
         "coattention",
         {"embedding_size": 128, "lstm_size": 128, "dropout": 0.2, "learning_rate": 3e-3},
         parts=("grid",),
-        usual_epochs=8,
         usual_batch=128,
     ),
     "grounded": Architecture(

@@ -1,5 +1,6 @@
 """Calling a Keras model as one traced graph, whatever the batch's size."""
 
+import threading
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -20,10 +21,12 @@ def batch_specs(batch: Mapping[str, np.ndarray]) -> dict[str, tf.TensorSpec]:
 def graph_function(function: Callable[[dict[str, tf.Tensor]], Any]) -> Callable[[dict[str, np.ndarray]], Any]:
     """From a batch of NumPy arrays to NumPy arrays. It is traced for the first batch's types."""
     traced: list[Callable] = []
+    tracing = threading.Lock()
 
     def call(batch: dict[str, np.ndarray]) -> Any:
-        if not traced:
-            traced.append(tf.function(function, autograph=False).get_concrete_function(batch_specs(batch)))
+        with tracing:
+            if not traced:
+                traced.append(tf.function(function, autograph=False).get_concrete_function(batch_specs(batch)))
         return tf.nest.map_structure(np.asarray, traced[0](tf.nest.map_structure(tf.constant, batch)))
 
     return call

@@ -2,7 +2,9 @@
 
 import dataclasses
 import functools
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +33,8 @@ from vqa_tf.tensorflow_setup import keras, tf
 from vqa_tf.text.answer_groups import grouped
 from vqa_tf.text.vocabulary import Vocabulary
 from vqa_tf.tflite_conversion import to_tflite
+
+_BATCHES_AT_ONCE = 2
 
 
 @dataclasses.dataclass(eq=False)
@@ -105,9 +109,19 @@ class Model(Answerer):
         return good_examples([file], self.photo_inputs.sources)[0]
 
     def score_examples(self, examples: Sequence[Example]) -> Scored:
-        encoded = self.encoded(examples)
-        for rows in encoded.in_photo_order():
-            yield rows, np.asarray(self.probabilities(self.logits(encoded.batch(rows))))
+        encoded, logits = self.encoded(examples), self.logits
+
+        def scored(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            return rows, np.asarray(self.probabilities(logits(encoded.batch(rows))))
+
+        # One batch's small steps, and the caller's own work, leave cores idle that another batch can use.
+        with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
+            under_way: deque[Future] = deque()
+            for rows in encoded.in_photo_order():
+                under_way.append(pool.submit(scored, rows))
+                if len(under_way) > _BATCHES_AT_ONCE:
+                    yield under_way.popleft().result()
+            yield from (future.result() for future in under_way)
 
 
 class SingleModel(Model):

@@ -24,11 +24,13 @@ class Vocabulary:
 
     def encode(self, texts: Sequence[str], max_words: int) -> np.ndarray:
         """Ids of shape (texts, max_words), cut or padded on the right."""
-        tokens = np.full((len(texts), max_words), PAD, np.int32)
-        for row, text in zip(tokens, texts, strict=True):
+        distinct: dict[str, int] = {}  # a large file asks many questions again and again
+        index = [distinct.setdefault(text, len(distinct)) for text in texts]
+        tokens = np.full((len(distinct), max_words), PAD, np.int32)
+        for row, text in zip(tokens, distinct, strict=True):
             ids = [self.ids.get(word, UNKNOWN) for word in self.tokenizer(text)[:max_words]]
             row[: len(ids)] = ids
-        return tokens
+        return tokens[index]
 
     def unknown_words(self, text: str) -> list[str]:
         return [word for word in dict.fromkeys(self.tokenizer(text)) if word not in self.ids]
