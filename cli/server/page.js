@@ -79,7 +79,8 @@ function brightestPlace(regions) {
   const index = cells.indexOf(Math.max(...cells));
   const third = (position) => Math.floor((3 * (position + 0.5)) / regions.length);
   const row = ["top", "middle", "bottom"][third(Math.floor(index / regions.length))];
-  return `${row} ${["left", "centre", "right"][third(index % regions.length)]}`;
+  const column = ["left", "centre", "right"][third(index % regions.length)];
+  return `${row} ${column}`.replace("middle ", "");
 }
 
 function showAttention(figure, { picture, regions, words }) {

@@ -28,10 +28,10 @@ def read_arrays(path: Path) -> Arrays:
     try:
         with safetensors.safe_open(path, "numpy") as file:
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-            noted = (file.metadata() or {}).get("crc32")  # other tools write none
+            noted = (file.metadata() or {}).get("crc32")
     except (safetensors.SafetensorError, OSError, TypeError):
         raise damaged from None
-    if noted and noted != _checksum(arrays):
+    if noted != _checksum(arrays):
         raise damaged
     return arrays
 

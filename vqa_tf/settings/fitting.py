@@ -13,7 +13,7 @@ RUNS = Path("runs")
 class FitSettings(SeedSettings):
     out: Path | None = setting(None, "Folder to write. By default, one of its own under --runs.")
     runs: Path = setting(RUNS, "Where runs without --out go.")
-    recipe: str | None = setting(None, "Settings to start from: thesis, or a TOML file.")
+    recipe: str | None = setting(None, "Settings to start from: thesis, report, or a TOML file.")
     epochs: int | None = setting(None, "Passes over the data. By default, more for small data.", least=1)
     steps: int | None = setting(None, "Batches to train on, if --epochs is not given.", least=1)
     batch_size: int | None = setting(None, "Rows in a batch. By default, fewer for small data.", least=1)

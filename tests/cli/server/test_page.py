@@ -108,3 +108,16 @@ def test_on_a_phone_markup_stays_text_and_nothing_overflows(browser, model):
     page.context.set_offline(True)
     ask(page, SIDE)
     expect(page.get_by_role("alert")).to_contain_text("The server does not answer")
+
+
+def test_a_model_with_attention_shows_where_it_looked_and_what_it_weighed(browser, trained):
+    with running(trained(arch="coattention"), port=0) as address:
+        page = browser.new_page(viewport={"width": 320, "height": 640})
+        page.goto(address)
+        page.locator("#file").set_input_files(upload(photo("red", "top")))
+        ask(page, "What colour is the <b>band</b>?")
+        expect(page.locator(".weighed span")).to_have_text(["what", "colour", "is", "the", "b", "band", "b"])
+        picture = page.get_by_role("img", name="lit where the model looked")
+        expect(picture).to_have_js_property("naturalWidth", 384)
+        expect(page.locator(".key")).to_contain_text("It looked most at the")
+        assert page.evaluate("document.documentElement.scrollWidth") <= 320

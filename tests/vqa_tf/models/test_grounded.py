@@ -14,6 +14,7 @@ from vqa_tf.answering import loading
 from vqa_tf.backbones import catalogue
 from vqa_tf.data_prep.ready_model import pack
 from vqa_tf.errors import UserError
+from vqa_tf.models.fusion import load_trained
 from vqa_tf.text.word_lists import general_list
 from vqa_tf.training.open_answers import is_open_set
 from vqa_tf.training.plan import plan_training
@@ -123,3 +124,13 @@ def test_taught_words_survive_fine_tuning_and_a_word_list_adds_only_things(data,
         data / "train.csv", {"init": taught, "answers": "open", "vocab": "words.txt"}
     ).knowledge.answers
     assert {"where", "because", "numbat"}.intersection(answers) == {"numbat"}
+
+
+def test_the_packaged_model_is_small_and_still_knows_what_kind_of_answer_a_question_wants():
+    assert sum(file.stat().st_size for file in model_names.READY.iterdir()) < 20e6
+    ready, random = load_trained(model_names.READY), np.random.default_rng(0)
+    features = {name: random.normal(size=(3, *shape)) for name, shape in ready.feature_shapes.items()}
+    scores = ready.score_features(features, ["Is there a dog?", "How many dogs are there?", "What color is the dog?"])
+    yes_no, count, colour = (ready.knowledge.answers[best] for best in scores.argmax(axis=1))
+    assert yes_no in ("yes", "no") and count.isdigit()
+    assert colour.split()[0] in ("black", "white", "brown", "gray", "tan", "yellow", "red", "orange")
