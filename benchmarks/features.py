@@ -10,7 +10,7 @@ import numpy as np
 import timm
 import torch
 from PIL import Image
-from torch.ao.quantization import get_default_qconfig_mapping, quantize_fx
+from torch.ao.quantization import get_default_qconfig_mapping, quantize_dynamic, quantize_fx
 
 from benchmarks.inputs import Inputs, write_photos
 from benchmarks.race import Contestant, race
@@ -56,7 +56,9 @@ def features(name: str, inputs: Inputs) -> float:
     model = timm.create_model(PEERS[name], num_classes=0).eval().to(memory_format=torch.channels_last)
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         contestants = {"vqa-tf": ours, "PyTorch, float": peer(model)}
-        if name == "vgg16":
+        if name == "siglip":
+            contestants["PyTorch, dynamic int8"] = peer(quantize_dynamic(model, {torch.nn.Linear}))
+        elif name != "mobilenet":  # which we run in float too
             observed = quantize_fx.prepare_fx(copy.deepcopy(model), get_default_qconfig_mapping("x86"), (example,))
             observed(example)
             contestants["PyTorch, static int8"] = peer(quantize_fx.convert_fx(observed))

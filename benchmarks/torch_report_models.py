@@ -1,4 +1,8 @@
-"""The report's models and co-attention in PyTorch. A batch's questions are equally long, so nothing is masked."""
+"""The report's models and co-attention in PyTorch.
+
+A bag of words needs no buckets, so its batches keep a photo's questions together and project it once, as ours do.
+Co-attention's are bucketed by length, so nothing is masked.
+"""
 
 import torch
 from torch import nn
@@ -10,12 +14,16 @@ from vqa_tf.models import routes
 class Mlp(nn.Module):
     def __init__(self, words: int, answers: int, features: int, width: int, dropout: float) -> None:
         super().__init__()
-        self.words, self.drop = nn.EmbeddingBag(words, width, mode="sum", sparse=True), nn.Dropout(dropout)
+        self.words, self.drop = (
+            nn.EmbeddingBag(words, width, mode="sum", sparse=True, padding_idx=0),
+            nn.Dropout(dropout),
+        )
         self.photo, self.hidden = nn.Linear(features, width, bias=False), nn.Linear(width, width)
         self.answers = nn.Linear(width, answers)
 
-    def forward(self, tokens: torch.Tensor, features: torch.Tensor) -> torch.Tensor:
-        joined = self.words(tokens) + self.photo(self.drop(features))
+    def forward(self, tokens: torch.Tensor, features: torch.Tensor, photo: torch.Tensor) -> torch.Tensor:
+        needed, index = photo.unique(return_inverse=True)
+        joined = self.words(tokens) + self.photo(self.drop(features.index_select(0, needed))).index_select(0, index)
         return self.answers(self.drop(self.hidden(self.drop(joined.relu_())).relu_()))
 
 
@@ -29,14 +37,18 @@ class Routed(nn.Module):
         self.how, self.alternative = ids[routes.COUNT_OPENING[0]], ids[routes.ALTERNATIVE]
         self.many = ids[routes.COUNT_OPENING[1]]
 
-    def loss(self, tokens: torch.Tensor, features: torch.Tensor, answers: torch.Tensor) -> torch.Tensor:
+    def loss(
+        self, tokens: torch.Tensor, features: torch.Tensor, photo: torch.Tensor, answers: torch.Tensor
+    ) -> torch.Tensor:
         is_yes_no = torch.isin(tokens[:, 0], self.openings) & (tokens != self.alternative).all(1)
-        is_count = (tokens[:, 0] == self.how) & (tokens[:, :2][:, -1] == self.many)
+        is_count = (tokens[:, 0] == self.how) & (tokens[:, 1] == self.many)
         total = 0
         for network, takes in zip(self.networks, (is_yes_no, is_count, ~(is_yes_no | is_count)), strict=True):
             if takes.any():  # which class is right does not change the work
                 labels = answers[takes] % network.answers.out_features
-                total += functional.cross_entropy(network(tokens[takes], features[takes]), labels, reduction="sum")
+                total += functional.cross_entropy(
+                    network(tokens[takes], features, photo[takes]), labels, reduction="sum"
+                )
         return total / len(tokens)
 
 

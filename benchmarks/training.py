@@ -20,6 +20,7 @@ from vqa_tf.examples.reading import read_questions
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.settings.fitting import FitSettings
 from vqa_tf.training.answer_task import answer_task
+from vqa_tf.training.batch_order import shuffled_by_photo
 from vqa_tf.training.fitting import Task, training_step
 from vqa_tf.training.optimizer import Optimizer
 from vqa_tf.training.plan import Plan, plan_training
@@ -78,10 +79,18 @@ def contestants(arch: str, inputs: Inputs) -> dict[str, Contestant]:
     step = torch_models.stepper(peer)
     batches = torch_models.endless_buckets(encoded.tokens[kept], plan.settings.batch_size)
 
+    if is_bag := arch in ("mlp", "routed"):
+        order = torch.from_numpy(shuffled_by_photo(encoded.photo[kept], BATCH, np.random.default_rng(0)))
+        all_tokens = torch.from_numpy(encoded.tokens[kept]).long()
+        batches = itertools.cycle([(rows, all_tokens[rows]) for rows in order.split(BATCH)])
+
     def peer_steps() -> int:
         rows, tokens = next(batches)
-        given = tokens, *(part.index_select(0, photo[rows]).float() for part in features)
         labels = answers[rows]
+        if is_bag:
+            given = tokens, *features, photo[rows]
+        else:
+            given = tokens, *(part.index_select(0, photo[rows]).float() for part in features)
         step(peer.loss(*given, labels) if arch == "routed" else functional.cross_entropy(peer(*given), labels), RATE)
         return len(rows)
 

@@ -32,8 +32,9 @@ def scores_of(summary: dict[str, Any], prefix: str = "") -> Scores:
 
 
 def scores_at(model: Path, epochs: Sequence[int]) -> Scores:
-    """Validation scores on the way, for the epochs that training reached."""
-    history = next(histories(model), {}).get("val_accuracy", ()) if epochs else ()
+    """Validation scores on the way, for the epochs that training reached. A fusion has none of its own."""
+    found = list(histories(model)) if epochs else []
+    history = found[0]["val_accuracy"] if len(found) == 1 else ()
     return {f"epoch {epoch} (val)": float(history[epoch - 1]) for epoch in epochs if epoch <= len(history)}
 
 

@@ -9,7 +9,7 @@ from typing import Any
 from vqa_tf.errors import UserError
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.settings.fields import did_you_mean
-from vqa_tf.settings.model import ModelSettings
+from vqa_tf.settings.model import FREE_SETTINGS, ModelSettings
 from vqa_tf.settings.toml_files import SETTINGS_FILE, read_toml, setting_name
 from vqa_tf.settings.training import TrainSettings
 
@@ -18,7 +18,7 @@ _RIVALS = {
     "results": ["model"],
     "model": ["results"],
     "random": ["novel_words"],
-    "init": [name for name in ModelSettings.names() if name not in ("dropout", "max_words")],
+    "init": [name for name in ModelSettings.names() if name not in FREE_SETTINGS],
 }
 
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Iterator
@@ -11,10 +12,11 @@ from typing import Any
 from vqa_tf.errors import UserError
 from vqa_tf.files import read_json, write_json
 
-MANIFEST = "manifest.json"
+MANIFEST, HISTORY = "manifest.json", "history.csv"
 FORMAT_VERSION = 1
 MAX_JSON_BYTES = 50 * 10**6  # a list of three million words
 _READ_WHOLE = (MANIFEST, "vocabulary.json", "answers.json")
+_FOLDERS_READ = re.compile(r"member_\d+|attributes-.*|\d+|variables|test_cases", re.IGNORECASE)
 _SIGNS_OF_DAMAGE = (
     *(ArithmeticError, AttributeError, LookupError, TypeError, ValueError),
     *(EOFError, FileNotFoundError, MemoryError, zipfile.BadZipFile, zlib.error),
@@ -50,7 +52,7 @@ def _require_plain_files(folder: Path) -> None:
     """A link or a device in a stranger's folder would have us read what lies outside it."""
     for entry in list(os.scandir(folder)):
         if entry.is_dir(follow_symlinks=False):
-            with contextlib.suppress(FileNotFoundError):  # another run's scratch folder
+            if _FOLDERS_READ.fullmatch(entry.name):
                 _require_plain_files(Path(entry))
         elif not entry.is_file(follow_symlinks=False):
             raise UserError(f"{entry.path} is a link or a device, which a model may not hold; put a real file there.")

@@ -72,6 +72,12 @@ def test_links_and_devices_are_refused(name):
         vqa_tf.load_model("model")
 
 
+def test_links_in_a_folder_that_is_never_read_do_no_harm():
+    (Path(shutil.copytree(STORED / "bundle", "phone")) / ".venv").mkdir()
+    Path("phone/.venv/lib64").symlink_to("lib")
+    assert vqa_tf.load_model("phone").knowledge.answers
+
+
 def test_a_link_to_the_folder_itself_is_the_users_own():
     Path("latest").symlink_to(STORED / "bundle")
     assert vqa_tf.ask(PHOTO, "What colour is the band?", "latest")[0].answer == "red"

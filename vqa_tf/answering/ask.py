@@ -82,6 +82,8 @@ def replies_from(answerer: Answerer, questions: Sequence[str], scores: np.ndarra
     chooser, vocabulary, replies = Chooser(answerer.knowledge.answers), answerer.knowledge.vocabulary, []
     for question, own in zip(questions, scores, strict=True):
         top = [Candidate(*entry) for entry in chooser.ranked(own, chosen.choice, chosen.top)]
+        if not top:
+            raise UserError(f"The model rules out every choice for {question!r}; leave --choice out.")
         answer = top[0].answer if top[0].score >= chosen.min_score else NOT_SURE
         replies.append(Reply(question, answer, top[0].score, top, vocabulary.unknown_words(question)))
     chooser.name_unscored()

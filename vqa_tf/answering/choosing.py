@@ -28,8 +28,11 @@ class Chooser:
             self._unscored |= dict.fromkeys(lacking)
             names = list({answer_key(choice): choice for choice in choices if choice not in lacking}.values())
             scores = scores[[self._ids[answer_key(name)] for name in names]].astype(np.float64)
+            if not scores.any():  # the question's route rules them all out
+                self._unscored |= dict.fromkeys(names)
+                return []
             if not lacking:  # only then must the right answer be one of these
-                scores = scores / max(scores.sum(), 1e-300)
+                scores = scores / scores.sum()
         order = np.argsort(-scores, kind="stable")[:top]
         return [(names[int(index)], float(scores[index])) for index in order]
 

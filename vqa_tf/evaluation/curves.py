@@ -10,7 +10,7 @@ import numpy as np
 
 from vqa_tf.errors import UserError
 from vqa_tf.files import read_text
-from vqa_tf.manifest import read_manifest
+from vqa_tf.manifest import HISTORY, read_manifest
 from vqa_tf.progress import say
 
 _TITLES = {"loss": "Training loss", "val_accuracy": "Validation accuracy, %"}
@@ -57,14 +57,11 @@ def histories(folder: Path) -> Iterator[History]:
     if manifest["kind"] == "fusion":
         for index in range(manifest["members"]):
             yield from histories(folder / f"member_{index}")
-    elif manifest["kind"] == "model":
-        from vqa_tf.training.history import HISTORY  # brings in TensorFlow, which a bundle's report does without
-
-        if (folder / HISTORY).is_file():
-            try:
-                yield _read(folder / HISTORY)
-            except (UserError, LookupError, TypeError, ValueError, csv.Error):
-                say(f"{folder / HISTORY} is damaged, so its curves are left out")
+    elif manifest["kind"] == "model" and (folder / HISTORY).is_file():
+        try:
+            yield _read(folder / HISTORY)
+        except (UserError, LookupError, TypeError, ValueError, csv.Error):
+            say(f"{folder / HISTORY} is damaged, so its curves are left out")
 
 
 def _read(path: Path) -> History:

@@ -19,28 +19,31 @@ class Architecture:
     usual_batch: int = 256
     is_grounded: bool = False
     """Its words and answers are a text tower's vectors, so it can know ones that training never had."""
-    takes_vectors: bool = False
-    """It reads questions with `--encoder`, and so may need word vectors."""
+    own_settings: Sequence[str] = ()
+    """Those that it reads, of the settings that not every architecture does."""
     own_words: Sequence[str] = ()
     own_answers: Callable[[Sequence[Example]], Sequence[str]] = lambda training: ()
-    """Words and answers that its graph relies on, beside the training data's."""
+    own_weights: Callable[[Sequence[Example]], dict[str, Any]] = lambda training: {}
+    """Words, answers and frozen weights that its graph relies on."""
 
 
 ARCHITECTURES = {
-    "1": Architecture("architecture_1"),
+    "1": Architecture("architecture_1", own_settings=("skip_connection",)),
     "2": Architecture("architecture_2"),
-    "mlp": Architecture("mlp", {"learning_rate": 3e-3}, takes_vectors=True),
+    "mlp": Architecture("mlp", {"learning_rate": 3e-3}, own_settings=("encoder", "vectors")),
     "routed": Architecture(
         "routed",
         {"max_answers": 1500, "learning_rate": 3e-3},
-        takes_vectors=True,
+        own_settings=("encoder", "vectors", "fit_routes"),
         own_words=routes.ROUTING_WORDS,
         own_answers=routes.count_answers_for,
+        own_weights=routes.openings_in_use,
     ),
     "coattention": Architecture(
         "coattention",
         {"embedding_size": 128, "lstm_size": 128, "dropout": 0.2, "learning_rate": 3e-3},
         parts=("grid",),
+        own_settings=("attention", "attention_size", "cell_places"),
         usual_batch=128,
     ),
     "grounded": Architecture(

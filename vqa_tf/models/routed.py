@@ -44,15 +44,15 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
 def _kinds(blueprint: Blueprint, tokens: Any) -> tuple[Any, Any]:
     """Whether each question asks yes or no, and whether it asks for a count."""
 
-    def is_one_of(ids: Any, *words: str) -> Any:
-        wanted = np.array([blueprint.vocabulary.ids[word] for word in words], np.int32)
-        return ops.any(ops.equal(ops.expand_dims(ids, -1), wanted), axis=-1)
-
-    is_yes_no = is_one_of(tokens[:, 0], *routes.YES_NO_OPENINGS)
-    if blueprint.settings.either_or:
-        is_yes_no = ops.logical_and(is_yes_no, ops.logical_not(ops.any(is_one_of(tokens, routes.ALTERNATIVE), axis=1)))
-    second, (how, many) = ops.pad(tokens, [[0, 0], [0, 1]])[:, 1], routes.COUNT_OPENING
-    return is_yes_no, ops.logical_and(is_one_of(tokens[:, 0], how), is_one_of(second, many))
+    ids = blueprint.vocabulary.ids
+    opens_with = ops.equal(tokens[:, :1], np.array([ids[word] for word in routes.YES_NO_OPENINGS], np.int32))
+    if blueprint.settings.fit_routes:
+        has_no_alternative = ops.all(ops.not_equal(tokens, ids[routes.ALTERNATIVE]), axis=1, keepdims=True)
+        in_use = _InUse(name=routes.OPENINGS_IN_USE.partition("/")[0])(opens_with)
+        opens_with = ops.logical_and(in_use, has_no_alternative)
+    first_two = ops.pad(tokens, [[0, 0], [0, 1]])[:, :2]
+    is_count = ops.all(ops.equal(first_two, np.array([ids[word] for word in routes.COUNT_OPENING], np.int32)), axis=1)
+    return ops.any(opens_with, axis=1), is_count
 
 
 def _among(logits: Any, own: Sequence[str], answers: Sequence[str]) -> Any:
@@ -64,6 +64,16 @@ def _among(logits: Any, own: Sequence[str], answers: Sequence[str]) -> Any:
 def _with_first(takes: tf.Tensor) -> tf.Tensor:
     """Every network also runs on the batch's first question, so that none meets an empty batch."""
     return takes | (tf.range(tf.size(takes)) == 0)
+
+
+class _InUse(keras.layers.Layer):
+    """Of (questions, openings), keeps the openings that ask yes or no in the training data."""
+
+    def build(self, input_shape: tuple[int, ...]) -> None:
+        self.in_use = self.add_weight(input_shape[1:], "ones", trainable=False, name="in_use")
+
+    def call(self, opens_with: tf.Tensor) -> tf.Tensor:
+        return opens_with & (self.in_use.value > 0)
 
 
 class _Taken(keras.layers.Layer):

@@ -2,7 +2,6 @@
 
 import json
 import time
-import zlib
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
@@ -34,8 +33,7 @@ class Checkpoint:
 
     def save(self, folder: Path, at: Position, best: Arrays) -> None:
         started = time.monotonic()
-        arrays = self._arrays(at, best)
-        write_arrays(folder / CHECKPOINT, arrays | {"checksum": _checksum(arrays)})
+        write_arrays(folder / CHECKPOINT, self._arrays(at, best))
         self.saved_at = time.monotonic()
         self.save_seconds = self.saved_at - started
 
@@ -70,13 +68,7 @@ class Checkpoint:
         except UserError:
             arrays = {}
         shapes = {name: array.shape for name, array in arrays.items() if name.isdecimal()}
-        fits = shapes == {str(index): tuple(variable.shape) for index, variable in enumerate(self._variables)}
-        if fits and np.array_equal(arrays.pop("checksum", []), _checksum(arrays)):
+        if shapes == {str(index): tuple(variable.shape) for index, variable in enumerate(self._variables)}:
             return arrays
         say(f"{path} is damaged; starting again")
         return {}
-
-
-def _checksum(arrays: Arrays) -> np.ndarray:
-    """The file format notices a cut, but not changed values."""
-    return np.array([zlib.crc32(arrays[name].ravel().data, zlib.crc32(name.encode())) for name in sorted(arrays)])

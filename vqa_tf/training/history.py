@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from vqa_tf.files import write_text
+from vqa_tf.manifest import HISTORY
 from vqa_tf.tensorflow_setup import tf
-
-HISTORY = "history.csv"
 
 Figures = dict[str, float]
 

@@ -5,7 +5,8 @@ from typing import Any, TypeVar
 
 from vqa_tf.model_names import model_folder
 from vqa_tf.models.architectures import ARCHITECTURES
-from vqa_tf.settings.fields import Settings
+from vqa_tf.progress import say
+from vqa_tf.settings.fields import Settings, flag
 from vqa_tf.settings.model import ModelSettings
 from vqa_tf.settings.toml_files import recipe_values
 from vqa_tf.training.starting_point import StartingPoint
@@ -38,4 +39,19 @@ def settle(
         defaults = {name: value for name, value in defaults.items() if name in ("embedding_size", "lstm_size")}
     elif start:
         defaults = defaults | {"learning_rate": _FINE_TUNING_RATE}
-    return kind.of(defaults | recipe | inherited | chosen), start
+    if "steps" in chosen:  # or the recipe's epochs would win over them
+        recipe.pop("epochs", None)
+    values = defaults | recipe | inherited
+    return kind.of(values | (_applicable(chosen, kind.of(values | chosen)) if command == "train" else chosen)), start
+
+
+def _applicable(chosen: dict[str, Any], settings: Any) -> dict[str, Any]:
+    """Without other architectures' settings. They are no error, since one settings file may serve several."""
+    unused = {name for architecture in ARCHITECTURES.values() for name in architecture.own_settings}
+    unused -= set(ARCHITECTURES[settings.arch].own_settings)
+    for name in sorted(unused & chosen.keys()):
+        say(f"--arch {settings.arch} does not use {flag(name)}")
+    if "vectors" in chosen.keys() - unused and settings.encoder == "bow":
+        say("a bag of words does not use --vectors; --encoder mean and lstm do")
+        unused.add("vectors")
+    return {name: value for name, value in chosen.items() if name not in unused}

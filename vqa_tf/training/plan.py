@@ -44,7 +44,8 @@ class Plan:
     word_vectors: np.ndarray | None
 
     def first_weights(self) -> Arrays:
-        weights = self.start.weights() if self.start else {}
+        own = ARCHITECTURES[self.settings.arch].own_weights(self.training)
+        weights = (self.start.weights() if self.start else {}) | {name: np.asarray(own[name]) for name in own}
         return weights if self.word_vectors is None else weights | {WORD_VECTORS: self.word_vectors}
 
     @property
@@ -71,7 +72,7 @@ class Plan:
 def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
     settings, start = settle(TrainSettings, "train", given, ("model", "autoencoder"))
     architecture, has_vectors = ARCHITECTURES[settings.arch], needs_vectors(settings)
-    photo_inputs = chosen_photo_inputs(settings.features, architecture.parts, start)
+    photo_inputs = chosen_photo_inputs(settings.features, architecture.parts, start, given)
     files = [read_questions(data, settings, need_answers=True, group=settings.group)]
     if settings.val:
         for_validation = DataSettings(images=settings.images, column=settings.column, sheet=settings.sheet)

@@ -108,7 +108,7 @@ def _with_photos(
     settings: PretrainSettings, start: StartingPoint | None, vocabulary: Vocabulary, given: Mapping[str, Any]
 ) -> Pretrained:
     assert settings.pairs
-    photo_inputs = chosen_photo_inputs(settings.features, ["vector"], start)
+    photo_inputs = chosen_photo_inputs(settings.features, ["vector"], start, given)
     if not photo_inputs.sources:
         raise UserError("--pairs needs photo features; give --features other than none.")
     file = read_questions(settings.pairs, DataSettings(column=("question=sentence",)))

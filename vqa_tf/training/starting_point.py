@@ -13,8 +13,7 @@ from vqa_tf.hashing import file_digest
 from vqa_tf.manifest import damage_named, read_manifest
 from vqa_tf.models.weights import WEIGHTS, Arrays, read_arrays
 from vqa_tf.settings.fields import flag
-
-_FREE = ("dropout", "max_words", "share_prefixes", "either_or")  # no weight depends on these
+from vqa_tf.settings.model import FREE_SETTINGS
 
 
 @dataclass(frozen=True)
@@ -42,17 +41,19 @@ class StartingPoint:
         clashes = [
             f"{flag(name)} {own}, not {chosen[name]}"
             for name, own in self.settings.items()
-            if name not in (*_FREE, "features") and chosen.get(name, own) != own
+            if name not in (*FREE_SETTINGS, "features") and chosen.get(name, own) != own
         ]
         if clashes:
             raise UserError(f"{self.folder} has {' and '.join(clashes)}; leave that out to take its own.")
 
 
-def chosen_photo_inputs(features: str, parts: Sequence[str], start: StartingPoint | None) -> PhotoInputs:
+def chosen_photo_inputs(
+    features: str, parts: Sequence[str], start: StartingPoint | None, given: Mapping[str, Any]
+) -> PhotoInputs:
     """A starting point that has seen photos fixes the features."""
     if start is None or "features" not in start.settings:
         return PhotoInputs.of(feature_sources(features), parts)
-    if features == str(start.settings["features"]):
+    if given.get("features") is None:  # a name that the user gives is theirs, and may mean another file here
         return PhotoInputs.referred_to(start.features, start.folder)
     inputs = PhotoInputs.of(feature_sources(features), parts)
     if not inputs.matches(start.features):

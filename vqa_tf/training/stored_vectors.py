@@ -9,17 +9,12 @@ from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.models.weights import WORD_VECTORS
 from vqa_tf.progress import say
 from vqa_tf.settings.training import TrainSettings
-from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.text.vocabulary import SPECIAL_WORDS, Vocabulary
 from vqa_tf.text.word_lists import general_list
 from vqa_tf.training.starting_point import StartingPoint
 
 
 def needs_vectors(settings: TrainSettings) -> bool:
-    """Raises where `--encoder` and `--vectors` do not go together."""
-    if not ARCHITECTURES[settings.arch].takes_vectors and (settings.vectors or settings.encoder != "bow"):
-        raise UserError(f"--arch {settings.arch} takes neither --encoder nor --vectors; leave them out.")
-    if settings.encoder == "bow" and settings.vectors:
-        raise UserError("A bag of words needs no --vectors; add --encoder mean or --encoder lstm to use them.")
     if settings.encoder != "bow" and not (settings.vectors or settings.init):
         raise UserError(f"--encoder {settings.encoder} needs --vectors; `vqa-tf download glove` fetches some.")
     return settings.encoder != "bow"
@@ -33,7 +28,7 @@ def stored_vectors(
 
     old = dict(zip(start.knowledge.vocabulary.words, start.weights()[WORD_VECTORS], strict=True)) if start else {}
     wanted = [*old, *asked, *listed, *general_list("words"), *general_list("things")]
-    read = read_vectors(settings.vectors, wanted) if settings.vectors else {}
+    read = read_vectors(settings.vectors, set(wanted) - set(SPECIAL_WORDS)) if settings.vectors else {}
     # Files differ tenfold in scale, and a frozen table cannot make up for that.
     read = {word: row * (len(row) / row.dot(row)) ** 0.5 for word, row in read.items() if row.any()}
     for word in old.keys() & read.keys():

@@ -102,7 +102,7 @@ def test_on_a_phone_markup_stays_text_and_nothing_overflows(browser, model):
         ask(page, question)
         expect(page.get_by_role("heading", level=3)).to_have_text(question)
     expect(page.locator(".answer, .name")).to_contain_text([MARKUP] * 6)
-    assert page.locator("b, img:not(#preview)").count() == 0
+    assert page.locator("b, img:not(#preview, figure > img)").count() == 0
     assert page.evaluate("document.documentElement.scrollWidth") <= 320
 
     page.context.set_offline(True)

@@ -7,6 +7,7 @@ import pytest
 import vqa_tf
 from tests import toy
 from vqa_tf.errors import UserError
+from vqa_tf.training.plan import plan_training
 
 SETTINGS = toy.SETTINGS | {"arch": "mlp"}
 
@@ -15,6 +16,7 @@ def write_vectors(name, seed=0):
     """ "Hue" and "cat" are in no training question, and "hue" means "colour"."""
     random = np.random.default_rng(seed)
     vectors = {word: random.normal(size=6) for word in ("what", "colour", "is", "the", "where", "cat")}
+    vectors["<unk>"] = np.ones(6)
     vectors["hue"] = 3 * vectors["colour"]
     Path(name).write_text("".join(f"{word} {' '.join(map(str, row))}\n" for word, row in vectors.items()))
     return name
@@ -45,19 +47,26 @@ def test_a_bag_of_words_ignores_order_and_unknown_words(data, trained):
 def test_fine_tuning_keeps_the_vectors_and_refuses_others(data):
     first = vqa_tf.train(data / "train.csv", **SETTINGS, encoder="mean", vectors=write_vectors("v.txt"))
     tuned = vqa_tf.train(data / "test.csv", init=first, steps=1)
+    vqa_tf.train(data / "test.csv", init=first, steps=1, vectors="v.txt")
     assert vqa_tf.ask(data / "test/test0.png", "What colour is the band?", tuned)[0].answer == "red"
     with pytest.raises(UserError, match="is not what"):
         vqa_tf.train(data / "test.csv", init=first, vectors=write_vectors("other.txt", seed=1))
 
 
-@pytest.mark.parametrize(
-    ("settings", "cause"),
-    [
-        ({"encoder": "mean"}, "needs --vectors"),
-        ({"vectors": "v.txt"}, "needs no --vectors"),
-        ({"arch": "1", "encoder": "lstm"}, "takes neither"),
-    ],
-)
-def test_an_encoder_and_its_vectors_go_together(settings, cause, data):
-    with pytest.raises(UserError, match=cause):
-        vqa_tf.train(data / "train.csv", **SETTINGS | settings)
+def test_an_encoder_of_vectors_asks_for_them(data):
+    with pytest.raises(UserError, match="needs --vectors"):
+        vqa_tf.train(data / "train.csv", **SETTINGS, encoder="mean")
+
+
+@pytest.mark.parametrize(("arch", "more"), [("mlp", {}), ("1", {"encoder": "lstm", "attention": "parallel"})])
+def test_settings_that_do_not_apply_are_named_and_change_nothing(arch, more, data, capsys):
+    plain = {"arch": arch, "features": "thumbnail"}
+    job = plan_training(data / "train.csv", plain | more | {"vectors": "v.txt"}).job
+    said = capsys.readouterr().err
+    assert job == plan_training(data / "train.csv", plain).job
+    assert all(f"does not use --{name}" in said for name in ("vectors", *more))
+
+
+def test_given_steps_win_over_a_recipes_epochs(data):
+    settings = plan_training(data / "train.csv", SETTINGS | {"recipe": "report"}).settings
+    assert (settings.steps, settings.epochs) == (SETTINGS["steps"], None)

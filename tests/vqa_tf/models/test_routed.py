@@ -1,14 +1,16 @@
 import csv
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 import vqa_tf
 from tests import toy
+from vqa_tf.errors import UserError
 from vqa_tf.models.routes import COUNTS
 
 SETTINGS = toy.SETTINGS | {"arch": "routed", "steps": 250}
-QUESTIONS = ["Is it red?", "How many bands?", "Is it at the top or bottom?", "What colour?"]
+QUESTIONS = ["Is it red?", "How many bands?", "Is it at the top or bottom?", "Can you tell me the colour?"]
 
 
 def with_all_routes(data, path, counts=("1", "2")):
@@ -49,6 +51,14 @@ def test_each_route_learns_its_own_answers_and_gives_no_others(routed, data):
     assert possible(model, yes_no) == {"yes", "no"} and possible(model, count) == set(COUNTS)
 
 
+def test_choices_that_the_route_rules_out_are_not_guessed(routed, data):
+    model, photo = vqa_tf.load_model(routed), data / "test/test0.png"
+    with pytest.raises(UserError, match="rules out every choice"):
+        vqa_tf.ask(photo, "Is it red?", model, choice=["blue", "red"])
+    file = toy.write_csv(Path("c.csv"), [(photo, "Is it red?", "blue|red")], ("image", "question", "choices"))
+    assert vqa_tf.predict(file, model)[0]["answer"] == ""
+
+
 def test_a_question_scores_the_same_in_any_batch(routed, data):
     model, random = vqa_tf.load_model(routed), np.random.default_rng(0)
     rows = [(data / f"test/test{photo}.png", question) for photo in range(3) for question in QUESTIONS]
@@ -62,9 +72,7 @@ def test_a_question_scores_the_same_in_any_batch(routed, data):
 
 @pytest.mark.parametrize("kind", ["savedmodel", "tflite"])
 def test_the_routing_is_inside_the_exports(kind, routed, data):
-    rows = toy.write_csv(
-        data.parent / f"{kind}.csv", [(data / "test/test0.png", question, "?") for question in QUESTIONS]
-    )
+    rows = toy.write_csv(Path("rows.csv"), [(data / "test/test0.png", question, "?") for question in QUESTIONS])
     assert vqa_tf.export(routed, format=kind, out="export", data=rows, precision="float32").max_score_error < 0.002
 
 

@@ -9,9 +9,9 @@ import pytest
 
 from tests.vqa_tf.training.processes import run, started
 from vqa_tf.errors import UserError
+from vqa_tf.manifest import HISTORY
 from vqa_tf.models.weights import WEIGHTS
 from vqa_tf.training import checkpoint, fitting
-from vqa_tf.training.history import HISTORY
 from vqa_tf.training.runs import CHECKPOINT
 
 

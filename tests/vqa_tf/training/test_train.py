@@ -156,3 +156,14 @@ def test_fine_tuning_does_not_validate_on_rows_that_the_model_has_learnt(data, t
     ]
     plan = plan_training(toy.write_csv(Path("both.csv"), both), {"init": trained(), "seed": 1})
     assert len(plan.validation) >= 10 and not plan.start.knowledge.trained_on.has_rows(plan.validation).any()
+
+
+def test_fine_tuning_reads_the_vectors_named_here_and_not_their_namesake(data, outside_features, monkeypatch):
+    for project in ("first", "second"):
+        Path(project).mkdir()
+        shutil.copyfile(outside_features["precomputed"], f"{project}/vectors.npz")
+    monkeypatch.chdir("first")
+    first = vqa_tf.train(data / "train.csv", **toy.SETTINGS | {"features": "vectors.npz", "steps": 1}).resolve()
+    monkeypatch.chdir("../second")
+    (source,) = plan_training(data / "test.csv", {"init": first, "features": "vectors.npz"}).photo_inputs.sources
+    assert Path(source.name) == Path("vectors.npz").resolve()
