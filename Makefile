@@ -14,7 +14,7 @@ demo: install
 	$(BIN)/vqa-tf demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # mypy cannot follow setuptools' folder mapping, so it reads a copy laid out as the wheel is.
 lint: install

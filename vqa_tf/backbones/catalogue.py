@@ -21,7 +21,7 @@ class Backbone:
     shapes: dict[str, tuple[int, ...]]
     """One photo's `vector` and, if there is one, its `grid`."""
     runtime: str
-    """`int8` or `float32` in LiteRT, or `tensorflow`: the fastest that keeps cosine 0.999 to float."""
+    """`int8` or `float32` in LiteRT, or `tensorflow`: the fastest that keeps a cosine of about 0.999 to float."""
     build: Callable[[], Any]
     """Makes the float Keras model."""
     encode_texts: Callable[[Sequence[str]], Any] | None = None
