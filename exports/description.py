@@ -2,14 +2,14 @@
 
 import dataclasses
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 from vqa_tf.hashing import folder_digest
 from vqa_tf.images.preparation import Preparation
 from vqa_tf.models.model import Model
-from vqa_tf.tensorflow_setup import tf
+from vqa_tf.tensorflow_setup import keras, tf
 
 
 def preparations(model: Model) -> dict[str, Preparation]:
@@ -28,7 +28,13 @@ def vector_specs(model: Model, batch: int | None) -> dict[str, tf.TensorSpec]:
 
 def feature_maker(model: Model, for_int8: bool = False) -> Callable[[Mapping[str, tf.Tensor]], dict[str, tf.Tensor]]:
     """From pixels and precomputed vectors to the model's photo inputs."""
-    networks = [source.preparation and source.image_model(for_int8) for source in model.photo_inputs.sources]
+
+    def cut_to(backbone: keras.Model, parts: Sequence[str]) -> keras.Model:
+        """A model that reads only the grid need not carry VGG's dense layers."""
+        return keras.Model(backbone.input, {part: backbone.output[part] for part in parts})
+
+    pairs = zip(model.photo_inputs.sources, model.photo_inputs.parts, strict=True)
+    networks = [source.preparation and cut_to(source.image_model(for_int8), parts) for source, parts in pairs]
     return lambda inputs: model.photo_inputs.by_input(
         [
             network(inputs[f"pixels_{index}"]) if network else {"vector": inputs[f"vector_{index}"]}
