@@ -1,4 +1,4 @@
-"""From 640 x 480 JPEG files to stored features. The peer is timm's model, frozen, with channels last."""
+"""From 640 x 480 JPEG files to stored features. The peer is the same network, frozen, with channels last."""
 
 import copy
 import itertools
@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import timm
 import torch
+import torchvision
 from PIL import Image
 from torch.ao.quantization import get_default_qconfig_mapping, quantize_dynamic, quantize_fx
 
@@ -17,12 +18,18 @@ from benchmarks.race import Contestant, race
 from vqa_tf.features.catalogue import feature_source
 
 PEERS = {
-    "vgg16": "vgg16",
+    "vgg16": None,  # torchvision's, whose dense layers are quicker than timm's
     "inception": "inception_v3",
     "mobilenet": "mobilenetv3_large_100",
     "siglip": "vit_base_patch16_siglip_224",
 }
 PHOTOS, BATCH = 64, 8
+
+
+def _vgg16() -> torch.nn.Module:
+    model = torchvision.models.vgg16()
+    model.classifier = model.classifier[:5]
+    return model
 
 
 def features(name: str, inputs: Inputs) -> float:
@@ -53,7 +60,11 @@ def features(name: str, inputs: Inputs) -> float:
         return work
 
     example = load(photos[:BATCH])
-    model = timm.create_model(PEERS[name], num_classes=0).eval().to(memory_format=torch.channels_last)
+    model = (
+        (timm.create_model(PEERS[name], num_classes=0) if PEERS[name] else _vgg16())
+        .eval()
+        .to(memory_format=torch.channels_last)
+    )
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
         contestants = {"vqa-tf": ours, "PyTorch, float": peer(model)}
         if name == "siglip":
