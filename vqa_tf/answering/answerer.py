@@ -2,19 +2,16 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from vqa_tf.answering.attention import Attention
 from vqa_tf.answering.knowledge import Knowledge
 from vqa_tf.errors import UserError
 from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import QuestionFile
 from vqa_tf.images.photos import Photo
-
-if TYPE_CHECKING:  # a bundle answers sooner without the features package
-    from vqa_tf.answering.attention import Attention
 
 Scored = Iterator[tuple[np.ndarray, np.ndarray]]  # positions among the examples, and their scores
 
@@ -48,7 +45,7 @@ class Answerer(ABC):
     def has_attention(self) -> bool:
         return False
 
-    def explain(self, photo: Photo, questions: Sequence[str]) -> tuple[np.ndarray, list["Attention"]]:
+    def explain(self, photo: Photo, questions: Sequence[str]) -> tuple[np.ndarray, list[Attention]]:
         """The scores and each question's attention, if it `has_attention`."""
         raise NotImplementedError
 

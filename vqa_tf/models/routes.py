@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from vqa_tf.examples.example import Example
-from vqa_tf.text.answers import answer_key, commonest_answer
+from vqa_tf.examples.types import expected_answer
 from vqa_tf.text.tokenizer import tokenize
 
 YES_NO_OPENINGS = ("is", "are", "do", "does", "has", "have", "can", "should", "could", "will", "shall", "would")
@@ -19,7 +19,7 @@ _LEAST_SHARE = 0.85  # of a route's training rows, that it must be able to answe
 
 
 def _share_among(examples: Sequence[Example], answers: Sequence[str]) -> float:
-    return sum(answer_key(commonest_answer(row.answers)) in answers for row in examples) / len(examples)
+    return sum(expected_answer(row) in answers for row in examples) / len(examples)
 
 
 def count_answers_for(examples: Sequence[Example]) -> Sequence[str]:

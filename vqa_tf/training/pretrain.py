@@ -28,6 +28,7 @@ from vqa_tf.text.corpus import Corpus
 from vqa_tf.text.plurals import plural
 from vqa_tf.text.vocabulary import Vocabulary
 from vqa_tf.text.word_lists import read_phrases, read_words
+from vqa_tf.text.word_vectors import word_vectors
 from vqa_tf.training.autoencoder_task import autoencoder_task, word_prior
 from vqa_tf.training.expansion import expand
 from vqa_tf.training.fitting import fit
@@ -169,8 +170,6 @@ def _name_unmentioned(survey: CorpusSurvey, novel_words: list[str], vocabulary: 
 def _expand(
     autoencoder: Autoencoder, vocabulary: Vocabulary, old: Vocabulary, survey: CorpusSurvey, settings: PretrainSettings
 ) -> None:
-    from vqa_tf.text.word_vectors import word_vectors  # gensim is slow to import
-
     vectors = word_vectors(settings.vectors, survey.corpus, vocabulary.words, settings.seed)
     trained = {word for word in old.words if survey.word_counts[word] >= _LEAST_USES_TO_ALIGN} or set(old.words)
     new = set(vocabulary.words[len(old) :])

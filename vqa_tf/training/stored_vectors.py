@@ -11,6 +11,7 @@ from vqa_tf.progress import say
 from vqa_tf.settings.training import TrainSettings
 from vqa_tf.text.vocabulary import SPECIAL_WORDS, Vocabulary
 from vqa_tf.text.word_lists import general_list
+from vqa_tf.text.word_vectors import read_vectors
 from vqa_tf.training.starting_point import StartingPoint
 
 
@@ -24,8 +25,6 @@ def stored_vectors(
     settings: TrainSettings, asked: Sequence[str], listed: Sequence[str], start: StartingPoint | None
 ) -> tuple[Vocabulary, np.ndarray]:
     """Those of the questions', the listed and the general words that have a vector, and their table."""
-    from vqa_tf.text.word_vectors import read_vectors  # gensim is slow to import
-
     old = dict(zip(start.knowledge.vocabulary.words, start.weights()[WORD_VECTORS], strict=True)) if start else {}
     wanted = [*old, *asked, *listed, *general_list("words"), *general_list("things")]
     read = read_vectors(settings.vectors, set(wanted) - set(SPECIAL_WORDS)) if settings.vectors else {}
