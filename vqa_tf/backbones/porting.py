@@ -17,6 +17,8 @@ def scaled_pixels(size: int, mean: Any = 0.5, deviation: Any = 0.5) -> tuple[Any
     pixels = keras.Input((size, size, 3), dtype="uint8", name="pixels")
     scale = (1 / (255 * np.array(deviation))).astype(np.float32)
     offset = (np.array(mean) / np.array(deviation)).astype(np.float32)
+    if scale.ndim:  # LiteRT is ten times as quick with a whole row of constants as with three
+        scale, offset = np.tile(scale, (size, 1)), np.tile(offset, (size, 1))
     return pixels, keras.ops.cast(pixels, "float32") * scale - offset
 
 

@@ -50,15 +50,16 @@ class BackboneFeatures(FeatureSource):
             pixels = self.preparation(open_photo(photo))[None]
             run = idle.get()
             try:
-                return run(pixels=pixels)
+                outputs = run(pixels=pixels)
             finally:
                 idle.put(run)
+            return {part: np.asarray(outputs[part], PART_TYPES[part]) for part in self.shapes}
 
         while idle.qsize() < workers:
             idle.put(self._runner_maker(threads))
         with ThreadPoolExecutor(workers) as pool:
             results = list(pool.map(encode_one, photos))
-        return {part: np.concatenate([row[part] for row in results]).astype(PART_TYPES[part]) for part in self.shapes}
+        return {part: np.concatenate([row[part] for row in results]) for part in self.shapes}
 
     @functools.cached_property
     def _runner_maker(self) -> Callable[[int], Any]:
