@@ -47,7 +47,7 @@ class BatchScorer:
         if len(by_photo) > 1 and self._opens_photos:
             for photo in list(by_photo):
                 try:
-                    open_photo(photo, draft=True)
+                    open_photo(photo, least_side=1)
                 except Exception as error:
                     outcomes |= dict.fromkeys(by_photo.pop(photo), _light(error))
 

@@ -11,8 +11,7 @@ from vqa_tf.answering.answerer import Answerer
 from vqa_tf.answering.choosing import NOT_SURE, Chooser
 from vqa_tf.answering.loading import ModelLike, load_model
 from vqa_tf.errors import UserError
-from vqa_tf.files import write_files
-from vqa_tf.images.photos import open_photo
+from vqa_tf.files import require_writable, write_files
 from vqa_tf.settings.answering import AskSettings
 from vqa_tf.text.tokenizer import question_problem
 
@@ -50,6 +49,8 @@ def ask(
         raise UserError(f"--explain writes a PNG file; end its name in .png, not {chosen.explain.name!r}.")
     if not questions:
         return []
+    if chosen.explain:
+        require_writable(chosen.explain)
     answerer = load_model(model, precomputed=chosen.precomputed).offering(chosen.choice)
     chooser = Chooser(answerer.knowledge.answers)
     if chosen.choice and len(chooser.unscored(chosen.choice)) == len(chosen.choice):
@@ -65,7 +66,7 @@ def ask(
     scores, attentions = answerer.explain(photo, questions)
     replies = replies_from(answerer, questions, scores, chosen)
     captions = [f"{reply.answer} ({reply.score:.0%})" for reply in replies]
-    picture = attention_picture(open_photo(photo), attentions, captions)
+    picture = attention_picture(photo, attentions, captions)
     write_files({chosen.explain: picture}, overwrite=chosen.overwrite)
     return replies
 

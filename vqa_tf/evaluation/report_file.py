@@ -8,7 +8,7 @@ from vqa_tf.errors import UserError
 from vqa_tf.evaluation.marking import Contender
 from vqa_tf.examples.checking import distinct_images
 from vqa_tf.examples.reading import QuestionFile
-from vqa_tf.files import write_text
+from vqa_tf.files import require_writable, write_text
 from vqa_tf.hashing import bytes_digest, digest, file_digest, folder_digest
 from vqa_tf.manifest import MANIFEST
 from vqa_tf.progress import say
@@ -36,7 +36,7 @@ class ReportFile:
             text = path.read_bytes().decode(errors="replace")
             if text != report._sealed(text.rpartition(_SEAL)[0]):
                 raise UserError(f"{path} already exists with other contents; choose another name, or give --overwrite.")
-        path.parent.mkdir(parents=True, exist_ok=True)  # if it cannot be made, better to hear so now
+        require_writable(path)
         return report
 
     def write(self, page: str) -> None:

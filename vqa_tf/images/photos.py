@@ -31,8 +31,8 @@ def photo_bytes(photo: Photo) -> bytes:
         raise UserError(f"Cannot read {photo}: {error.strerror}.") from None
 
 
-def open_photo(photo: Photo, *, draft: bool = False) -> Image.Image:
-    """Decode by content, whatever the name. `draft` is quicker and may shrink: enough to prove it whole."""
+def open_photo(photo: Photo, *, least_side: int | None = None) -> Image.Image:
+    """Decode by content, whatever the name. With `least_side`, a JPEG file may shrink that far, which is quicker."""
     name = "The photo" if isinstance(photo, bytes) else photo
     stream = io.BytesIO(photo_bytes(photo))
     try:
@@ -40,8 +40,8 @@ def open_photo(photo: Photo, *, draft: bool = False) -> Image.Image:
         image = Image.open(stream, formats=[kind for kind in _FORMATS if kind in Image.OPEN])
         if image.width * image.height > MAX_PIXELS:
             raise UserError(f"{name} has more than {MAX_PIXELS:,} pixels; make it smaller.")
-        if draft:
-            image.draft(None, (1, 1))
+        if least_side:
+            image.draft(None, (least_side, least_side))
         image.load()
         ImageOps.exif_transpose(image, in_place=True)
         return _visible_rgb(image)
@@ -54,7 +54,7 @@ def open_photo(photo: Photo, *, draft: bool = False) -> Image.Image:
 def photo_problem(photo: Photo) -> str | None:
     """Why a photo cannot be used, as a sentence, or None."""
     try:
-        open_photo(photo, draft=True)
+        open_photo(photo, least_side=1)
     except UserError as error:
         return str(error)
     return None
