@@ -9,12 +9,12 @@ import numpy as np
 from PIL import Image
 
 import vqa_tf.examples
-from vqa_tf.answering.answerer import number_photos
 from vqa_tf.backbones import catalogue
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import read_questions
 from vqa_tf.examples.writing import examples_as_json_lines
 from vqa_tf.features.catalogue import feature_source
+from vqa_tf.numbering import number_distinct
 
 QUESTIONS, GRID_QUESTIONS, FEATURE_SIZE, ANSWERS = 60_000, 20_000, 4096, 1000
 V1_QUESTIONS, V1_PHOTOS = 339_356, 120_000
@@ -106,7 +106,7 @@ class Inputs:
         """Fewer questions, whose photos have made-up features in the backbone's store. Texts get made-up ones too."""
         random, source = np.random.default_rng(0), feature_source(backbone)
         examples = read_questions(self.questions[0]).examples[:GRID_QUESTIONS]
-        images = number_photos([example.image for example in examples])[0]
+        images = number_distinct(example.image for example in examples)[0]
         for image in images:
             image.write_text(image.name)
 

@@ -1,5 +1,6 @@
 """Timing contestants in turn, so that the machine's moods fall on all alike."""
 
+import gc
 import statistics
 import time
 from collections.abc import Callable
@@ -14,6 +15,7 @@ def race(unit: str, contestants: dict[str, Contestant], seconds: float = 3) -> f
     speeds: dict[str, list[float]] = {name: [] for name in contestants}
     for _ in range(1 + ROUNDS):
         for name, work in contestants.items():
+            gc.collect()  # or one would pay for the other's garbage
             time.sleep(0.3)  # the last contestant's threads may still be spinning
             done, started = 0, time.perf_counter()
             while not done or time.perf_counter() - started < seconds:

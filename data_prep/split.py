@@ -1,11 +1,9 @@
 """`split`: training, validation and test files, with some nouns (or photos) kept for the test alone."""
 
-import dataclasses
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from vqa_tf.answering.answerer import number_photos
 from vqa_tf.data_prep.novel_nouns import choose_novel_nouns
 from vqa_tf.data_prep.split_tables import noun_tables, photo_table
 from vqa_tf.errors import UserError
@@ -14,6 +12,7 @@ from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import read_questions
 from vqa_tf.examples.writing import examples_as_json_lines
 from vqa_tf.files import require_writable, write_files
+from vqa_tf.numbering import number_distinct
 from vqa_tf.progress import progress, say
 from vqa_tf.settings.preparing import SplitSettings
 from vqa_tf.text.english import English, nltk_english
@@ -70,13 +69,13 @@ def _pooled(paths: Sequence[str | Path], settings: SplitSettings) -> list[Exampl
     files = [read_questions(Path(path), settings, need_answers=True, group=settings.group) for path in paths]
     examples = [example for part in good_examples(files) for example in part]
     if len({example.id for example in examples}) < len(examples):
-        return [dataclasses.replace(example, id=index) for index, example in enumerate(examples)]
+        return [example._replace(id=index) for index, example in enumerate(examples)]
     return examples
 
 
 def _by_photo(examples: list[Example], rows: float, seed: int) -> tuple[list[Example], list[Example]]:
     """By the photos' names, so that the split is the same with and without the files."""
-    photo = number_photos([example.image for example in examples])[1]
+    photo = number_distinct(example.image for example in examples)[1]
     return hold_out(examples, linked_units(examples, photo), rows, seed)
 
 

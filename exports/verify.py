@@ -2,14 +2,12 @@
 
 import subprocess
 import sys
-import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vqa_tf.answering.answerer import number_photos
 from vqa_tf.answering.choosing import Chooser
 from vqa_tf.answering.export_answerer import versions
 from vqa_tf.errors import UserError
@@ -25,6 +23,8 @@ from vqa_tf.hashing import folder_digest
 from vqa_tf.manifest import MANIFEST, damage_named, read_manifest
 from vqa_tf.models.fusion import load_trained
 from vqa_tf.models.model import Model
+from vqa_tf.numbering import number_distinct
+from vqa_tf.scratch import scratch_folder
 from vqa_tf.settings.exporting import CaseSettings, VerifySettings
 
 _GENERATED_CASES = 24
@@ -43,8 +43,8 @@ def verify(export: str | Path, data: str | Path | None = None, **settings: Any) 
     model = load_trained(source, chosen.precomputed)
     if folder_digest(source) != origin["digest"]:
         raise UserError(f"{export} was not made from {source}; give its own source with --model.")
-    with tempfile.TemporaryDirectory() as scratch:
-        return Reference(model, source, Path(data) if data else None, chosen, Path(scratch)).compare(folder)
+    with scratch_folder() as scratch:
+        return Reference(model, source, Path(data) if data else None, chosen, scratch).compare(folder)
 
 
 class Reference:
@@ -64,7 +64,7 @@ class Reference:
         for rows, scores in model.score_examples(self._examples):
             self._scores[rows] = scores
 
-        images, photo = number_photos([example.image for example in self._examples])
+        images, photo = number_distinct(example.image for example in self._examples)
         features = {name: rows[:] for name, rows in model.photo_inputs.stored(images).items()}
         np.savez(scratch / probe.FEATURES, allow_pickle=False, photo=photo, **features)
         asked = [(str(example.image), example.question) for example in self._examples]
@@ -119,7 +119,7 @@ class Reference:
 
 def _sample(examples: Sequence[Example], most: int) -> list[Example]:
     """Whole photos at random, since the backbone is the cost."""
-    images, photo = number_photos([example.image for example in examples])
+    images, photo = number_distinct(example.image for example in examples)
     order = np.argsort(np.random.default_rng(0).permutation(len(images))[photo], kind="stable")
     return [examples[row] for row in order[:most]]
 

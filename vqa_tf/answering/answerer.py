@@ -12,15 +12,9 @@ from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import QuestionFile
 from vqa_tf.images.photos import Photo
+from vqa_tf.numbering import number_distinct
 
 Scored = Iterator[tuple[np.ndarray, np.ndarray]]  # positions among the examples, and their scores
-
-
-def number_photos(photos: Sequence[Photo]) -> tuple[list, np.ndarray]:
-    """The distinct photos, and each entry's position among them."""
-    numbers: dict[Photo, int] = {}
-    index = np.array([numbers.setdefault(photo, len(numbers)) for photo in photos], np.int32)
-    return list(numbers), index
 
 
 class Answerer(ABC):
@@ -59,7 +53,7 @@ class Answerer(ABC):
 
     def score_examples(self, examples: Sequence[Example]) -> Scored:
         """The same as `score` for a whole file, some rows at a time and in any order."""
-        order = np.argsort(number_photos([example.image for example in examples])[1], kind="stable")
+        order = np.argsort(number_distinct(example.image for example in examples)[1], kind="stable")
         for start in range(0, len(order), 48):
             batch = [examples[row] for row in order[start : start + 48]]
             yield order[start : start + 48], self.score([row.image for row in batch], [row.question for row in batch])

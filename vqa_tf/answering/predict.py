@@ -32,7 +32,9 @@ def predict(data: str | Path, model: ModelLike = None, **settings: Any) -> list[
 
 
 def unless_unsure(answers: Sequence[str], confidences: np.ndarray, min_score: float) -> list[str]:
-    return [answer if score >= min_score else NOT_SURE for answer, score in zip(answers, confidences, strict=True)]
+    return [
+        answer if score >= min_score else NOT_SURE for answer, score in zip(answers, confidences.tolist(), strict=True)
+    ]
 
 
 def best_answers(answerer: Answerer, examples: Sequence[Example]) -> tuple[list[str], np.ndarray]:

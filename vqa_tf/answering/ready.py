@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from vqa_tf.answering.answerer import Answerer, Scored, number_photos
+from vqa_tf.answering.answerer import Answerer, Scored
 from vqa_tf.answering.attention import Attention, attention_of
 from vqa_tf.answering.choosing import Chooser
 from vqa_tf.answering.knowledge import Knowledge
@@ -20,6 +20,7 @@ from vqa_tf.hashing import folder_digest
 from vqa_tf.images.photos import Photo
 from vqa_tf.litert import signature_runner
 from vqa_tf.manifest import read_manifest
+from vqa_tf.numbering import number_distinct
 
 
 class ReadyModel(Answerer):
@@ -45,7 +46,7 @@ class ReadyModel(Answerer):
         return signature_runner(cached_tflite(folder_digest(self._folder), "the ready model", convert), threads=1)
 
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
-        distinct, index = number_photos(photos)
+        distinct, index = number_distinct(photos)
         return self.score_features(
             {name: rows[index] for name, rows in self._photo_inputs.encode(distinct).items()}, questions
         )

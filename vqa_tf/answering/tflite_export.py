@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 from ai_edge_litert.schema_py_generated import Model
 
-from vqa_tf.answering.answerer import number_photos
 from vqa_tf.answering.bundle import ANSWER_MODEL, PHOTO_MODEL, Bundle
 from vqa_tf.answering.export_answerer import ExportAnswerer
 from vqa_tf.errors import UserError
 from vqa_tf.images.photos import Photo
+from vqa_tf.numbering import number_distinct
 
 
 class TFLiteExport(ExportAnswerer):
@@ -24,7 +24,7 @@ class TFLiteExport(ExportAnswerer):
         self.bundle = Bundle(folder)
 
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
-        distinct, index = number_photos(photos)
+        distinct, index = number_distinct(photos)
         codes = [self.bundle.encode(photo, self.vectors([photo])) for photo in distinct]
         return np.stack(
             [self.bundle.answer(codes[photo], question) for photo, question in zip(index, questions, strict=True)]

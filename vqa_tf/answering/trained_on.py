@@ -9,6 +9,7 @@ import numpy as np
 
 from vqa_tf.examples.example import Example
 from vqa_tf.hashing import bytes_digest, photo_key, photo_name_key
+from vqa_tf.numbering import number_distinct
 from vqa_tf.text.answers import answer_key
 from vqa_tf.text.tokenizer import tokenize
 
@@ -24,10 +25,8 @@ def _answer_hashes(answers: Iterable[str]) -> np.ndarray:
 
 
 def _each_once(values: Sequence[Any], as_bytes: Callable[[Any], bytes]) -> np.ndarray:
-    """A hash for each value. Photos and questions repeat, so only distinct ones are worked on."""
-    numbers: dict[Any, int] = {}
-    index = [numbers.setdefault(value, len(numbers)) for value in values]
-    return _hashes(map(as_bytes, numbers))[index]
+    distinct, index = number_distinct(values)
+    return _hashes(map(as_bytes, distinct))[index]
 
 
 def photo_hashes(examples: Sequence[Example], key: Key = photo_key) -> np.ndarray:

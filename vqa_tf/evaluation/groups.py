@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vqa_tf.answering.answerer import number_photos
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.types import ANSWER_TYPES, answer_type, question_type
+from vqa_tf.numbering import number_distinct
 
 Rows = dict[str, np.ndarray]
 
@@ -28,7 +28,7 @@ class Groups:
         parts = dict.fromkeys(ANSWER_TYPES, _NO_ROWS) | _rows_by(map(answer_type, examples))
         if is_novel is not None:
             parts["novel"] = np.flatnonzero(is_novel)
-        photos = number_photos([example.image for example in examples])[1]
+        photos = number_distinct(example.image for example in examples)[1]
         return cls(photos, parts, _rows_by(map(question_type, examples)))
 
 

@@ -49,7 +49,7 @@ def mark(file: QuestionFile, contenders: Sequence[Contender], settings: Evaluate
     """Only on rows that no contender was trained on. With `settings.results`, the first is that file."""
     examples, models = file.examples, contenders[1:] if settings.results else contenders
     if settings.open_ended:
-        examples = [replace(example, choices=()) for example in examples]
+        examples = [example._replace(choices=()) for example in examples]
     if settings.results:
         good_examples([file])
         examples, results = match_results(settings.results, examples)

@@ -1,11 +1,10 @@
 """The one type that every reader of questions produces."""
 
-from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 
-@dataclass(frozen=True, slots=True)
-class Example:
+class Example(NamedTuple):
     id: int | str
     """The file's own question id, else the question's position in the file, from 0."""
     image: Path

@@ -37,7 +37,8 @@ def photo_locator(root: Path) -> Callable[[str], Path]:
     @functools.cache
     def locate(written: str) -> Path:
         written = written.strip('"').replace("\\", "/")  # Explorer's "Copy as path" adds quotes
-        if os.name != "nt" and written[1:2] in (":", "/") and (windows := PureWindowsPath(written)).drive:
+        may_have_drive = written[1:2] == ":" or written.startswith("//")
+        if os.name != "nt" and may_have_drive and (windows := PureWindowsPath(written)).drive:
             # Written on another machine: take the longest end of the path that exists here.
             ends = (functools.reduce(inside, windows.parts[start:], root) for start in range(1, len(windows.parts)))
             return next(filter(os.path.isfile, ends), Path(written))

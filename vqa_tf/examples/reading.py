@@ -125,13 +125,10 @@ def _example(
         raise ValueError("it names no photo; fill in its 'image'")
     if problem := question_problem(question):
         raise ValueError(problem)
-    identifier: int | str = _text(values, "id") or position
-    if isinstance(identifier, str) and (number := _WHOLE_NUMBER.fullmatch(identifier)):
-        identifier = int(number[1])
     names = tuple(values)
     answers = _several(values, names, "answer") or _texts(values.get("answer"))
     return Example(
-        identifier,
+        _identifier(values, position),
         locate(image),
         sys.intern(question),  # texts repeat
         answers,
@@ -143,12 +140,19 @@ def _example(
     )
 
 
+def _identifier(values: dict[str, Any], position: int) -> int | str:
+    text = _text(values, "id")
+    return int(number[1]) if (number := _WHOLE_NUMBER.fullmatch(text)) else text or position
+
+
 def _text(values: dict[str, Any], name: str) -> str:
     if (value := values.get(name)) is None:
         return ""
+    if type(value) in (str, int):
+        return str(value).strip()
     if isinstance(value, (list, dict)):
         raise ValueError(f"its {name!r} must be plain text")
-    return value.strip() if type(value) is str else tables.cell_text(value)
+    return tables.cell_text(value)
 
 
 def _texts(value: Any) -> tuple[str, ...]:

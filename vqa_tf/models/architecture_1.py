@@ -1,5 +1,6 @@
 """Architecture 1 of the thesis (after Lu et al., 2015): an LSTM's last state times the photo's vector."""
 
+import dataclasses
 from typing import Any
 
 from vqa_tf.models import blocks
@@ -15,13 +16,15 @@ _PHOTO_BIAS = 0.7
 
 def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
     settings = blueprint.settings
-    state, _ = encode(settings, blocks.word_embedding(blueprint), inputs)
-    question = project_question(settings, state)
+    tokens, index = blocks.distinct_questions(settings, inputs.tokens)
+    state, _ = encode(settings, blocks.word_embedding(blueprint), dataclasses.replace(inputs, tokens=tokens))
+    question = keras.ops.take(project_question(settings, state), index, axis=0)
     if not inputs.photos:
         return Outputs(blocks.classifier(blueprint, question))
     photo = project_photo(settings, inputs)
     product = question * inputs.for_questions(photo)
-    return Outputs(blocks.classifier(blueprint, question + product if settings.skip_connection else product), [photo])
+    logits = blocks.classifier(blueprint, question + product if settings.skip_connection else product)
+    return Outputs(logits, [photo], photo_comes_last=True)
 
 
 def embed(settings: ModelSettings, embedding: keras.Layer, words: Any) -> Any:

@@ -4,6 +4,7 @@ import dataclasses
 from typing import Any, NamedTuple
 
 from vqa_tf.models import blocks
+from vqa_tf.models.dropout import Dropout
 from vqa_tf.models.network import RULED_OUT
 from vqa_tf.models.packed_words import PackedWords
 from vqa_tf.models.weighted_words import WeightedWords
@@ -62,7 +63,7 @@ def parallel(settings: ModelSettings, name: str, words: Words, cells: Cells) -> 
     """An affinity between every word and every cell carries each side's keys over to the other."""
     word_keys = words.holding(Dense(settings.attention_size, use_bias=False, name=f"{name}_keys")(words.table)).padded()
     probes = words.holding(Dense(settings.lstm_size, use_bias=False, name=f"{name}_affinity")(words.table)).padded()
-    affinity = ops.tanh(blocks.products(probes, cells.values))  # zero in the padding
+    affinity = ops.tanh(blocks.Products()(probes, cells.values))  # zero in the padding
     on_cells = _Scores(settings.dropout, name=f"{name}_cell_scores")
     on_words = _Scores(settings.dropout, name=f"{name}_word_scores")
     cell_weights = ops.softmax(on_cells(cells.keys + ops.matmul(ops.transpose(affinity, (0, 2, 1)), word_keys)))
@@ -99,7 +100,7 @@ class _Scores(keras.layers.Layer):
 
     def __init__(self, dropout: float, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.dropout = keras.layers.Dropout(dropout)
+        self.dropout = Dropout(dropout)
 
     def get_config(self) -> dict[str, Any]:
         return super().get_config() | {"dropout": self.dropout.rate}

@@ -5,6 +5,7 @@ from typing import Any
 
 from vqa_tf.backbones import porting
 from vqa_tf.backbones.published import VGG16
+from vqa_tf.models.dropout import Dropout
 from vqa_tf.models.photo_scaler import PhotoScaler
 from vqa_tf.tensorflow_setup import keras
 
@@ -27,7 +28,7 @@ def build_attribute_head(grid_shape: tuple[int, ...], attributes: int, hidden_si
         kernel_initializer=keras.initializers.RandomNormal(stddev=0.001),
         bias_initializer=keras.initializers.Constant(math.log(_FIRST_CHANCE / regions)),
         name="attributes",
-    )(keras.layers.Dropout(0.5)(x))
+    )(Dropout(0.5)(x))
     return keras.Model({"grid_0": grid}, -keras.ops.sum(keras.ops.softplus(logits), axis=(1, 2)))
 
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from vqa_tf.answering.answerer import number_photos
 from vqa_tf.examples.example import Example
 from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.shelf import Rows
+from vqa_tf.numbering import number_distinct
 from vqa_tf.text.vocabulary import Vocabulary
 
 _MOST_QUESTIONS = 2048
@@ -25,7 +25,7 @@ class Encoded:
 
     @classmethod
     def of(cls, examples: Sequence[Example], vocabulary: Vocabulary, max_words: int, inputs: PhotoInputs) -> "Encoded":
-        images, photo = number_photos([example.image for example in examples])
+        images, photo = number_distinct(example.image for example in examples)
         tokens = vocabulary.encode([example.question for example in examples], max_words)
         return cls(tokens, photo, inputs.stored(images))
 
@@ -37,12 +37,23 @@ class Encoded:
         if self.features:
             photos, index = np.unique(self.photo[rows], return_inverse=True)
             batch["photo_index"] = index.astype(np.int32)
-            batch |= {name: stored[photos] for name, stored in self.features.items()}
+            batch |= self.of_photos(photos)
         return batch
 
+    def of_photos(self, photos: np.ndarray) -> Batch:
+        return {name: stored[photos] for name, stored in self.features.items()}
+
     def in_photo_order(self) -> Iterator[np.ndarray]:
+        return self._batches(np.argsort(self.photo, kind="stable"))
+
+    def in_question_order(self) -> Iterator[np.ndarray]:
+        return self._batches(np.lexsort(self.tokens.T[::-1]))
+
+    def _batches(self, order: np.ndarray) -> Iterator[np.ndarray]:
         """Rows for prediction, in batches as large as memory comfortably allows."""
         values = sum(stored.data[0].size for stored in self.features.values())
-        size = min(_MOST_QUESTIONS, max(16, _MOST_FEATURE_VALUES // max(values, 1)))
-        order = np.argsort(self.photo, kind="stable")
-        return (order[start : start + size] for start in range(0, len(order), size))
+        return in_parts(order, min(_MOST_QUESTIONS, max(16, _MOST_FEATURE_VALUES // max(values, 1))))
+
+
+def in_parts(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
+    return (rows[start : start + size] for start in range(0, len(rows), size))

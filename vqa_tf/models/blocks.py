@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from vqa_tf.models.distinct_words import DistinctWords
+from vqa_tf.models.distinct import DistinctQuestions, DistinctWords
+from vqa_tf.models.dropout import Dropout
 from vqa_tf.models.network import Blueprint, Inputs
 from vqa_tf.models.photo_scaler import PhotoScaler
 from vqa_tf.models.prefix_lstm import PrefixLSTM
 from vqa_tf.settings.model import ModelSettings
-from vqa_tf.tensorflow_setup import HAS_GPU, keras
+from vqa_tf.tensorflow_setup import HAS_GPU, keras, tf
 
 
 def word_embedding(blueprint: Blueprint) -> keras.layers.Embedding:
@@ -23,12 +24,16 @@ def distinct_words(settings: ModelSettings, tokens: Any) -> tuple[Any, Any]:
     return DistinctWords(settings.share_prefixes and not HAS_GPU)(tokens)
 
 
+def distinct_questions(settings: ModelSettings, tokens: Any) -> tuple[Any, Any]:
+    return DistinctQuestions(settings.share_prefixes and not HAS_GPU)(tokens)
+
+
 def lstm(settings: ModelSettings, name: str = "encoder") -> PrefixLSTM:
     return PrefixLSTM(settings.lstm_size, settings.lstm_layers, settings.dropout, settings.share_prefixes, name=name)
 
 
 def dropped(settings: ModelSettings, x: Any) -> Any:
-    return keras.layers.Dropout(settings.dropout)(x)
+    return Dropout(settings.dropout)(x)
 
 
 def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector", spread: float = 1.0) -> Any:
@@ -46,9 +51,14 @@ def per_cell(layer: keras.layers.Dense, cells: Any) -> Any:
     return keras.ops.reshape(layer(keras.ops.reshape(cells, (-1, cells.shape[2]))), (-1, cells.shape[1], layer.units))
 
 
-def products(left: Any, right: Any) -> Any:
-    """From (questions, m, width) and (questions, n, width) to (questions, m, n), several times quicker than einsum."""
-    return keras.ops.matmul(left, keras.ops.transpose(right, (0, 2, 1)))
+class Products(keras.layers.Layer):
+    """From (questions, m, width) and (questions, n, width) to (questions, m, n), with no einsum or transposed copy."""
+
+    def compute_output_spec(self, left: Any, right: Any) -> Any:
+        return keras.KerasTensor((*left.shape[:2], right.shape[1]))
+
+    def call(self, left: tf.Tensor, right: tf.Tensor) -> tf.Tensor:
+        return tf.matmul(left, right, transpose_b=True)
 
 
 def classifier(blueprint: Blueprint, x: Any) -> Any:

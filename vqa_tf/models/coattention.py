@@ -5,6 +5,7 @@ from typing import Any
 from vqa_tf.errors import UserError
 from vqa_tf.models import blocks
 from vqa_tf.models.attending import Attended, Cells, Words, alternating, parallel
+from vqa_tf.models.dropout import Dropout
 from vqa_tf.models.network import Blueprint, Inputs, Outputs
 from vqa_tf.models.packed_words import PackedWords
 from vqa_tf.models.trimmed_words import TrimmedWords
@@ -45,7 +46,7 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
 
 def _dropped_by_channel(settings: ModelSettings, cells: Any) -> Any:
     """Neighbouring cells are alike, so one mask for all of a photo's hides more, and costs less."""
-    return keras.layers.Dropout(settings.dropout, noise_shape=(None, 1, None))(cells)
+    return Dropout(settings.dropout, noise_shape=(None, 1, None))(cells)
 
 
 def _embedded(blueprint: Blueprint, tokens: Any) -> Words:

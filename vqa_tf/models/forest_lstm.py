@@ -79,6 +79,7 @@ def _forward(
         descend,
         (1, hidden, cell, arrays),
         shape_invariants=(tf.TensorShape(()), any_nodes, any_nodes, [tf.TensorShape(None)] * len(arrays)),
+        parallel_iterations=1,  # each level needs the last, so looking ahead only costs time
     )
     return arrays[0].concat(), arrays[1].concat(), arrays[2:]
 
@@ -135,5 +136,6 @@ def _backward(
         ascend,
         (deepest, own(deepest), _by_level(deepest, 4 * units), _by_level(deepest, 4 * units)),
         shape_invariants=(tf.TensorShape(()), (any_nodes, any_nodes), tf.TensorShape(None), tf.TensorShape(None)),
+        parallel_iterations=1,
     )
     return by_node.concat(), by_parent.concat(), d_roots

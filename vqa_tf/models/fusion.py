@@ -57,7 +57,8 @@ class FusedModel(Model):
                 photos = {own: inputs.photos[name] for own, name in feed.items()}
                 shown = member.network.explained(inputs.with_photos(photos) | {"tokens": tokens})
                 attention = {name: shown[name] for name in ("regions", "words")}
-        network = Network(inputs, Outputs(keras.layers.average(logits), codes, attention))
+        is_last = all(member.network.photo_comes_last for member in members)
+        network = Network(inputs, Outputs(keras.layers.average(logits), codes, attention, photo_comes_last=is_last))
 
         trained_on = functools.reduce(operator.or_, (member.knowledge.trained_on for member in members))
         temperature = math.prod(member.temperature for member in members) ** (1 / len(members))

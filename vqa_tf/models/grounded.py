@@ -3,6 +3,7 @@
 from typing import Any
 
 from vqa_tf.models import blocks
+from vqa_tf.models.dropout import Dropout
 from vqa_tf.models.grounded_answers import GroundedAnswers
 from vqa_tf.models.lexicon import Lexicon, answer_text, lexicon_texts
 from vqa_tf.models.network import Blueprint, Inputs, Outputs
@@ -28,8 +29,8 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
     codes = _encode_photos(settings, inputs, lexicon)
     regions, photo, cells = map(inputs.for_questions, codes)
 
-    presence = blocks.products(words, regions) * ops.expand_dims(factors, -1)
-    outputs, state = _read_question(settings, tokens, words, presence)
+    presence = blocks.Products()(words, regions) * ops.expand_dims(factors, -1)
+    outputs, state = _read_question(settings, tokens, lexicon, presence)
     picks = Dense(_GLIMPSES, use_bias=False, name="picks")(outputs)  # (questions, steps, glimpses)
     attention = _attend(picks, state, presence[:, :, 1:], cells)
     glimpses = ops.reshape(ops.matmul(attention, cells), (-1, _GLIMPSES * _CELL_SIZE))
@@ -65,13 +66,15 @@ def _encode_photos(settings: ModelSettings, inputs: Inputs, lexicon: Lexicon) ->
     ]
 
 
-def _read_question(settings: ModelSettings, tokens: Any, words: Any, presence: Any) -> tuple[Any, Any]:
+def _read_question(settings: ModelSettings, tokens: Any, lexicon: Lexicon, presence: Any) -> tuple[Any, Any]:
     """The LSTM reads each word's vector beside how present it is: overall, at most, and in how many cells."""
     in_cells = presence[:, :, 1:]
     extents = [5 * ops.mean(ops.sigmoid(3 * (in_cells - level)), -1) for level in _PRESENCE_LEVELS]
     seen, _ = PackedWords()(ops.stack([presence[:, :, 0], ops.max(in_cells, -1), *extents], -1), tokens)
-    table, rows = PackedWords()(words, tokens)
-    table = Dense(settings.embedding_size, name="words")(keras.layers.Dropout(settings.dropout / 3)(table))
+    words, word_at = blocks.distinct_words(settings, tokens)
+    vectors = Dropout(settings.dropout / 3)(lexicon(words)[0])
+    which, rows = PackedWords()(ops.expand_dims(word_at, -1), tokens)
+    table = ops.take(Dense(settings.embedding_size, name="words")(vectors), which[:, 0], axis=0)
     table += Dense(settings.embedding_size, use_bias=False, name="presence")(seen)
     outputs, state = blocks.lstm(settings)(blocks.dropped(settings, ops.tanh(table)), rows)
     return outputs, blocks.dropped(settings, state)
@@ -82,7 +85,7 @@ def _attend(picks: Any, state: Any, in_cells: Any, cells: Any) -> Any:
     count = cells.shape[1]
     by_words = ops.einsum("qtg,qtr->qgr", picks, in_cells)
     queries = ops.reshape(Dense(_GLIMPSES * _CELL_SIZE, name="queries")(state), (-1, _GLIMPSES, _CELL_SIZE))
-    by_content = blocks.products(queries, cells) * _CELL_SIZE**-0.5
+    by_content = blocks.Products()(queries, cells) * _CELL_SIZE**-0.5
     by_place = Dense(_GLIMPSES * count, kernel_initializer="zeros", name="places")(state)
     return ops.softmax(by_words + by_content + ops.reshape(by_place, (-1, _GLIMPSES, count)))
 

@@ -42,10 +42,11 @@ class GroundedAnswers(keras.layers.Layer):
         match, presence = tf.split(tf.matmul(tf.concat([wanted, evidence], axis=0), vectors, transpose_b=True), 2)
 
         question = tf.broadcast_to(tf.range(tf.shape(tokens)[0])[:, None], tf.shape(tokens))
-        column = np.full(self.lexicon.texts, len(rows), np.int32)  # words that are no answer share a spare one
-        column[rows] = np.arange(len(rows))
-        places = tf.stack([question, tf.gather(column, tokens)], axis=-1)
-        pointed = tf.scatter_nd(places, pointers, (tf.shape(tokens)[0], len(rows) + 1))[:, :-1]
+        column_of = np.full(self.lexicon.texts, -1, np.int32)  # for words that are no answer
+        column_of[rows] = np.arange(len(rows))
+        columns = tf.gather(column_of, tokens)
+        places = tf.stack([question, tf.maximum(columns, 0)], axis=-1)
+        pointed = tf.scatter_nd(places, tf.where(columns < 0, 0.0, pointers), tf.shape(match))
 
         logits = match + presence * factors + pointed
         return logits if training else logits + self.bonus

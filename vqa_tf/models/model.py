@@ -2,15 +2,13 @@
 
 import dataclasses
 import functools
-from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vqa_tf.answering.answerer import Answerer, Scored, number_photos
+from vqa_tf.answering.answerer import Answerer, Scored
 from vqa_tf.answering.attention import Attention, attention_of
 from vqa_tf.answering.choosing import Chooser
 from vqa_tf.answering.knowledge import Knowledge
@@ -23,18 +21,18 @@ from vqa_tf.images.photos import Photo
 from vqa_tf.manifest import damage_named, read_manifest, write_manifest
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.models.batches import Batch, Encoded
+from vqa_tf.models.bulk_scoring import BulkScorer
 from vqa_tf.models.graph_function import as_inputs, graph_function
 from vqa_tf.models.grounding import BY_TEXT, ground
 from vqa_tf.models.network import Blueprint, Network, build_network
 from vqa_tf.models.weight_budget import no_larger_than
 from vqa_tf.models.weights import WEIGHTS, Arrays, carry_over, read_arrays, set_weights, weights_of, write_arrays
+from vqa_tf.numbering import number_distinct
 from vqa_tf.settings.model import ModelSettings
 from vqa_tf.tensorflow_setup import keras, tf
 from vqa_tf.text.answer_groups import grouped
 from vqa_tf.text.vocabulary import Vocabulary
 from vqa_tf.tflite_conversion import to_tflite
-
-_BATCHES_AT_ONCE = 2
 
 
 @dataclasses.dataclass(eq=False)
@@ -64,6 +62,10 @@ class Model(Answerer):
     def _explained(self) -> Callable[[Batch], dict[str, np.ndarray]]:
         return graph_function(functools.partial(self._run, self.network.explained))
 
+    @functools.cached_property
+    def _bulk_scorer(self) -> BulkScorer:
+        return BulkScorer(self.network, self._run)
+
     @property
     def has_attention(self) -> bool:
         return self.network.explained is not None
@@ -87,7 +89,7 @@ class Model(Answerer):
         return Encoded.of(examples, self.knowledge.vocabulary, self.max_words, self.photo_inputs)
 
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
-        distinct, index = number_photos(photos)
+        distinct, index = number_distinct(photos)
         return self._score(self.photo_inputs.encode(distinct), index, questions)
 
     @property
@@ -109,19 +111,7 @@ class Model(Answerer):
         return good_examples([file], self.photo_inputs.sources)[0]
 
     def score_examples(self, examples: Sequence[Example]) -> Scored:
-        encoded, logits = self.encoded(examples), self.logits
-
-        def scored(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            return rows, np.asarray(self.probabilities(logits(encoded.batch(rows))))
-
-        # One batch's small steps, and the caller's own work, leave cores idle that another batch can use.
-        with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
-            under_way: deque[Future] = deque()
-            for rows in encoded.in_photo_order():
-                under_way.append(pool.submit(scored, rows))
-                if len(under_way) > _BATCHES_AT_ONCE:
-                    yield under_way.popleft().result()
-            yield from (future.result() for future in under_way)
+        return self._bulk_scorer(self.encoded(examples))
 
 
 class SingleModel(Model):

@@ -58,10 +58,14 @@ class Outputs:
     """All that the questions need of the photos, each (photos, ...). A phone computes these once a photo."""
     attention: dict[str, Any] = field(default_factory=dict)
     """If it has any: `regions` (questions, cells), row by row, and `words` (questions, steps). Each row sums to 1."""
+    routes: dict[str, Any] = field(default_factory=dict)
+    """If several layers make logits: by each one's name, the questions (questions,) that it answers."""
+    photo_comes_last: bool = False
+    """Questions meet the codes only once they are read, so a batch gains more from like questions than like photos."""
 
 
 class Network:
-    """One graph as Keras models that share its layers: the whole, its two halves, and the whole with its attention."""
+    """One graph as Keras models that share its layers: the whole, its two halves, its attention and its routing."""
 
     def __init__(self, inputs: Inputs, outputs: Outputs) -> None:
         codes = {f"code_{index}": code for index, code in enumerate(outputs.codes)}
@@ -72,6 +76,8 @@ class Network:
         self.question_half = keras.Model(inputs.with_photos(codes), outputs.logits)
         explained = {"logits": outputs.logits} | outputs.attention
         self.explained: Any = keras.Model(inputs.with_photos(inputs.photos), explained) if outputs.attention else None
+        self.routes: Any = keras.Model(inputs.tokens, outputs.routes) if outputs.routes else None
+        self.photo_comes_last = outputs.photo_comes_last
 
 
 def architecture_module(arch: str) -> ModuleType:

@@ -10,7 +10,7 @@ class PackedWords(keras.layers.Layer):
     """From (questions, steps, width) and its tokens to a table without the padding, and rows into it."""
 
     def compute_output_spec(self, x: Any, tokens: Any) -> Any:
-        return keras.KerasTensor((None, x.shape[-1])), keras.KerasTensor(tokens.shape, "int32")
+        return keras.KerasTensor((None, x.shape[-1]), x.dtype), keras.KerasTensor(tokens.shape, "int32")
 
     def call(self, x: tf.Tensor, tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         is_word = tokens != PAD

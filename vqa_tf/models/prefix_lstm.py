@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from vqa_tf.models.dropout import Dropout
 from vqa_tf.models.forest import grow_forest
 from vqa_tf.models.forest_lstm import forest_lstm, lstm_step
 from vqa_tf.tensorflow_setup import HAS_GPU, keras, tf
@@ -30,7 +31,7 @@ class PrefixLSTM(keras.layers.Layer):
     ) -> None:
         super().__init__(**kwargs)
         self.units, self.layers, self.dropout, self.share_prefixes = units, layers, dropout, share_prefixes
-        self.between = keras.layers.Dropout(dropout)
+        self.between = Dropout(dropout)
         self.lstms = [
             keras.layers.LSTM(
                 units,

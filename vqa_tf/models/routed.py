@@ -17,9 +17,11 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
     settings, vectors = blueprint.settings, mlp.stored_vectors(blueprint)
     codes = [blocks.scaled_photos(settings, inputs)] if inputs.photos else []
     answers = [answer_key(answer) for answer in blueprint.answers]
+    taken: dict[str, Any] = {}
 
     def network(name: str, takes: Any, outputs: int) -> Any:
         """Logits for the questions that the route takes."""
+        taken[f"{name}_answers"] = takes
         tokens, *photos = _Taken()(takes, inputs.tokens, *([*codes, inputs.photo_index] if codes else []))
         joined = mlp.question_term(blueprint, tokens, vectors, f"{name}_")
         if photos:
@@ -29,16 +31,16 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
 
     # A route whose answers the data never has is left out, and its questions go with the rest.
     is_yes_no, is_count = _kinds(blueprint, inputs.tokens)
-    is_other, masks, logits = ops.ones_like(is_count), [], []
+    is_other, logits = ops.ones_like(is_count), []
     if set(routes.YES_NO) <= set(answers):
         yes = ops.pad(network("yes_no", is_yes_no, 1), [[0, 0], [0, 1]])  # a softmax of (z, 0) is z's sigmoid
-        masks, logits = [is_yes_no], [_among(yes, routes.YES_NO, answers)]
+        logits.append(_among(yes, routes.YES_NO, answers))
     if set(routes.COUNTS) <= set(answers):
-        masks.append(is_count)
         logits.append(_among(network("count", is_count, len(routes.COUNTS)), routes.COUNTS, answers))
-    for takes in masks:
+    for takes in taken.values():
         is_other = ops.logical_and(is_other, ops.logical_not(takes))
-    return Outputs(_Merged()([*masks, is_other], [*logits, network("other", is_other, len(answers))]), codes)
+    logits.append(network("other", is_other, len(answers)))
+    return Outputs(_Merged()(list(taken.values()), logits), codes, routes=taken)
 
 
 def _kinds(blueprint: Blueprint, tokens: Any) -> tuple[Any, Any]:

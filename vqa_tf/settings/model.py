@@ -17,7 +17,7 @@ class EncoderSettings(PhotoSettings):
     embedding_size: int = setting(200, "Width of a learnt word vector. Mlp and routed have none.", least=1, below=8193)
     lstm_size: int = setting(256, "Width of the LSTM.", least=1, below=8193)
     lstm_layers: int = setting(1, "Stacked LSTM layers.", least=1, below=9)
-    dropout: float = setting(0.3, "Share of activations dropped in training.", below=1)
+    dropout: float = setting(0.3, "Share of activations dropped in training, to the nearest 256th.", below=1)
     max_words: int = setting(26, "Words read of each question or sentence.", least=1, below=257)
     centre_features: bool = setting(True, "Subtract the training photos' mean from their features.")
     share_prefixes: bool = setting(True, "On a CPU, run the LSTM once for each opening that questions share.")

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from vqa_tf.numbering import number_distinct
 from vqa_tf.text.tokenizer import Tokenizer, tokenize
 
 # The tokeniser never yields angle brackets, so no user's word can collide with these.
@@ -24,8 +25,7 @@ class Vocabulary:
 
     def encode(self, texts: Sequence[str], max_words: int) -> np.ndarray:
         """Ids of shape (texts, max_words), cut or padded on the right."""
-        distinct: dict[str, int] = {}  # a large file asks many questions again and again
-        index = [distinct.setdefault(text, len(distinct)) for text in texts]
+        distinct, index = number_distinct(texts)
         tokens = np.full((len(distinct), max_words), PAD, np.int32)
         for row, text in zip(tokens, distinct, strict=True):
             ids = [self.ids.get(word, UNKNOWN) for word in self.tokenizer(text)[:max_words]]

@@ -28,7 +28,7 @@ def fuse(models: Sequence[str | Path], out: str | Path, *, val: str | Path | Non
         say(f"leaving out {dropped:,} answers that not every model can give")
     if val:
         (examples,) = good_examples([read_questions(Path(val), need_answers=True)], model.photo_inputs.sources)
-        model.temperature = Validation(model, examples).best_temperature()
+        Validation(model, examples).calibrate()
     content: dict[str, Any] = {"members": len(folders), "temperature": model.temperature}
     content["made_from"] = [folder_digest(folder) for folder in folders]
     if not is_made(out, content):

@@ -28,7 +28,7 @@ def train(data: str | Path, **settings: Any) -> Path:
     with run.claimed():
         model, task, validation = answer_task(plan)
         best = fit(task, plan.settings, run)
-        model.temperature = validation.best_temperature()
+        validation.calibrate()
         rows = {"training_rows": len(plan.training), "validation_rows": len(plan.validation)}
         training = FitSettings.within(plan.settings).without_paths() | rows | {"best": best}
         run.write(lambda folder: model.save(folder, training))

@@ -7,7 +7,9 @@ import pytest
 import vqa_tf
 from tests import toy
 from vqa_tf.errors import UserError
+from vqa_tf.examples.reading import read_questions
 from vqa_tf.models.routes import COUNTS
+from vqa_tf.training.validation import Validation
 
 SETTINGS = toy.SETTINGS | {"arch": "routed", "steps": 250}
 QUESTIONS = ["Is it red?", "How many bands?", "Is it at the top or bottom?", "Can you tell me the colour?"]
@@ -89,3 +91,12 @@ def test_the_reports_rule_answers_yes_or_no_to_anything_that_starts_so(data, tmp
 def test_counts_in_words_go_with_the_rest(data, tmp_path):
     model = vqa_tf.train(with_all_routes(data, tmp_path / "t.csv", ("one", "two")), **SETTINGS)
     assert vqa_tf.ask(data / "test/test0.png", "How many bands?", model)[0].answer == "two"
+
+
+def test_each_route_is_calibrated_on_its_own_questions(routed, data):
+    model, examples = vqa_tf.load_model(routed), read_questions(with_all_routes(data, Path("v.csv"))).examples
+    # The counts become a toss-up, and the other answers stay as they were learnt.
+    examples[1::4] = [row._replace(answers=("12"[number // 6 % 2],)) for number, row in enumerate(examples[1::4])]
+    Validation(model, examples).calibrate()
+    yes_no, count, side, _ = model.score([data / "test/test0.png"] * 4, QUESTIONS).max(axis=1)
+    assert count < 0.7 and min(yes_no, side) > 0.95

@@ -13,6 +13,7 @@ from tests import toy
 from tests.vqa_tf.training.processes import as_cluster, free_addresses, run, started
 from vqa_tf.errors import UserError
 from vqa_tf.features.catalogue import feature_source
+from vqa_tf.models.dropout import Dropout
 from vqa_tf.models.weights import WEIGHTS, read_arrays
 from vqa_tf.tensorflow_setup import keras
 from vqa_tf.training import fitting, roll_call
@@ -53,7 +54,7 @@ def test_workers_and_devices_train_as_one_does_and_resume_after_a_kill(jobs, tmp
 
 def test_each_worker_has_its_own_dropout_masks():
     def mask(worker):
-        model = keras.Sequential([keras.Input((64,)), keras.layers.Dropout(0.5, seed=1)])
+        model = keras.Sequential([keras.Input((64,)), Dropout(0.5, seed=1)])
         fitting._vary_dropout(model, worker)
         return model(np.ones((1, 64)), training=True).numpy().tobytes()
 
