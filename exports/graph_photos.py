@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from vqa_tf.datasets import untuned, without_autograph
 from vqa_tf.exports.graph_exif import orientation, upright
+from vqa_tf.exports.graph_sizes import declared_pixels
 from vqa_tf.images.photos import MAX_PIXELS
 from vqa_tf.images.preparation import Preparation
 from vqa_tf.tensorflow_setup import tf
@@ -33,15 +34,11 @@ def decode_photos(files: tf.Tensor, preparations: Sequence[Preparation]) -> tupl
 
 def decode_channels(file: tf.Tensor) -> tf.Tensor:
     """uint8 (height, width, channels), as stored. It fails on a bad file."""
-
-    def jpeg() -> tf.Tensor:
-        fits = tf.reduce_prod(tf.image.extract_jpeg_shape(file, tf.int64)[:2]) <= MAX_PIXELS
-        return tf.io.decode_jpeg(tf.where(fits, file, b""), channels=3, dct_method="INTEGER_ACCURATE")
-
+    file = tf.where(declared_pixels(file) <= MAX_PIXELS, file, b"")
     magic = tf.strings.substr(file, 0, 2)
     kind = tf.where(magic == b"\xff\xd8", 0, tf.where(magic == b"\x89P", 1, 2))
     decoders = [
-        jpeg,
+        lambda: tf.io.decode_jpeg(file, channels=3, dct_method="INTEGER_ACCURATE"),
         lambda: tf.io.decode_png(file, channels=4),
         lambda: tf.raw_ops.DecodeImage(contents=file, expand_animations=False),
     ]

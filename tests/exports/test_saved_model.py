@@ -19,6 +19,7 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import vqa_tf
 from tests.photo_kinds import encoded, photo_kinds
+from vqa_tf.exports import graph_photos
 from vqa_tf.exports.graph_photos import decode_channels, prepare, visible_photo
 from vqa_tf.images.photos import open_photo
 from vqa_tf.images.preparation import Preparation
@@ -42,6 +43,15 @@ def replay(export, request):
 def test_the_graph_decodes_as_pillow_does(kind):
     file = tf.constant(KINDS[kind])
     assert np.abs(visible_photo(file, decode_channels(file)).numpy() - open_photo(KINDS[kind])).max() <= 1
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "GIF", "WEBP"])
+def test_the_graph_refuses_too_many_pixels(kind, monkeypatch):
+    file = tf.constant(encoded(Image.new("RGB", (300, 700)), kind, icc_profile=b"makes WebP state its canvas"))
+    assert decode_channels(file).shape[:2] == (700, 300)
+    monkeypatch.setattr(graph_photos, "MAX_PIXELS", 205_000)
+    with pytest.raises(tf.errors.InvalidArgumentError):
+        decode_channels(file)
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.integers(2, 40), st.booleans())

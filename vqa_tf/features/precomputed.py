@@ -4,6 +4,7 @@ import functools
 import itertools
 import operator
 import re
+import struct
 import zipfile
 import zlib
 from collections import defaultdict
@@ -24,7 +25,17 @@ SUFFIXES = (".npz", ".h5", ".hdf5", ".mat")
 MAX_WIDTH = 1_000_000
 _WHOLE_NUMBER = re.compile(r"0*(\d+)(?:\.0)?")
 _COCO_ID = re.compile(r"(?:^|_(?=\d{12}$))(\d+)$")
-_UNREADABLE = (OSError, ValueError, LookupError, TypeError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error)
+_UNREADABLE = (
+    struct.error,
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    MemoryError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
 
 
 class PrecomputedFeatures(FeatureSource):

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from vqa_tf.errors import UserError
+from vqa_tf.features.npz_arrays import npz_arrays
 from vqa_tf.files import read_json, read_text
-from vqa_tf.unpacking import require_modest, require_modest_zip
+from vqa_tf.unpacking import require_modest
 
 _NAME_ARRAYS = ("names", "images", "ids", "imageids", "imagenames", "filenames", "paths")
 _ID_AND_COLUMN = re.compile(r'\s*"?(.+?)"?[\s,;]+(\d+)(?:\.0)?[\s,;]*')
@@ -20,8 +21,7 @@ Vectors = tuple[list[str], Callable[[int], np.ndarray]]  # photo names, and a re
 
 def read_photo_vectors(path: Path) -> Vectors:
     if path.suffix.lower() == ".npz":
-        require_modest_zip(path)
-        return _from_arrays(np.load(path, allow_pickle=False))
+        return _from_arrays(npz_arrays(path))
     if path.suffix.lower() == ".mat":
         return _from_matlab(path)
     import h5py

@@ -1,4 +1,5 @@
 import json
+import tracemalloc
 from pathlib import Path
 
 import h5py
@@ -47,6 +48,20 @@ def test_precomputed_vectors_are_matched_to_photos_that_need_not_exist(write):
     images = [Path("val2014", name) for name in NAMES]
     assert np.array_equal(source.stored(images[::-1])["vector"][:], VECTORS[::-1])
     assert list(source.problems([*images, Path("other.jpg")])) == [Path("other.jpg")]
+
+
+@pytest.mark.parametrize("order", "CF")
+def test_a_large_matrix_is_not_read_whole_but_its_damage_is_found(order):
+    matrix = np.random.default_rng(0).random((100, 50_000)).astype(np.float32, order)
+    np.savez("v.npz", names=[f"{row}.jpg" for row in range(100)], features=matrix)
+    tracemalloc.start()
+    vectors = feature_source("v.npz").encode([Path("99.jpg"), Path("3.jpg")])["vector"]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert np.array_equal(vectors, matrix[[99, 3]]) and peak < matrix.nbytes / 2
+    Path("bad.npz").write_bytes(Path("v.npz").read_bytes().replace(matrix[50, 7].tobytes(), b"oops"))
+    with pytest.raises(UserError, match="fails its checksum"):
+        feature_source("bad.npz")
 
 
 def test_two_photos_never_share_a_vector_by_their_name():
