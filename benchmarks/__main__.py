@@ -5,9 +5,10 @@ import functools
 import json
 import os
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks import features, interfaces, pretraining, scale, scoring, tflite, training
+from benchmarks import features, interfaces, other_commands, pretraining, scale, scoring, tflite, training
 from benchmarks.inputs import Inputs
 
 BENCHMARKS = {  # how to measure each ratio, and its target
@@ -19,8 +20,6 @@ BENCHMARKS = {  # how to measure each ratio, and its target
     "train_coattention": (functools.partial(training.train, "coattention"), 1),
     "predict": (training.predict, 3),
     "pretrain_ae": (pretraining.speed, 4),
-    "pretrain_ae_perplexity": (pretraining.perplexity, 2),
-    "pretrain_ae_memory": (pretraining.memory, 0.95),
     "tflite_answer": (tflite.answer, 5),
     "evaluate": (scoring.scoring, 10),
     **{
@@ -28,7 +27,10 @@ BENCHMARKS = {  # how to measure each ratio, and its target
         for name in features.PEERS
     },
     "train_full_size": (scale.full_size, 1),
+    "pretrain_ae_memory": (pretraining.memory, 0.95),
+    "pretrain_ae_perplexity": (pretraining.perplexity, 2),
     "interfaces": (interfaces.interfaces, None),
+    "other_commands": (other_commands.other_commands, None),
 }
 
 
@@ -47,10 +49,11 @@ def main() -> None:
         for key in arguments.only.split(","):
             measure, target = BENCHMARKS[key]
             print(key, flush=True)
-            if (ratio := measure(inputs)) is None:
-                continue
-            ratios[key] = round(ratio, 2)
-            print(f"  ratio {ratios[key]}, target {target}{'' if ratios[key] >= target else ': MISSED'}", flush=True)
+            started = time.perf_counter()
+            if (ratio := measure(inputs)) is not None:
+                ratios[key] = round(ratio, 2)
+                print(f"  ratio {ratios[key]}, target {target}{'' if ratios[key] >= target else ': MISSED'}")
+            print(f"  took {time.perf_counter() - started:.0f} s", flush=True)
     print(json.dumps(ratios))
 
 

@@ -1,7 +1,6 @@
 """What the benchmarks run on: the user's questions and text, or generated ones."""
 
 import functools
-import itertools
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -89,9 +88,9 @@ class Inputs:
         return self.questions_and_vectors(QUESTIONS)
 
     def examples(self, count: int) -> list[Example]:
-        if not self.data:
-            return _generated_questions(count)
-        return list(itertools.islice(itertools.cycle(read_questions(self.data).examples), count))
+        """A short file is filled up with generated questions: repeats would flatter us, who compute each once."""
+        real = read_questions(self.data).examples[:count] if self.data else []
+        return real + _generated_questions(count - len(real))
 
     def questions_and_vectors(self, count: int) -> tuple[Path, Path]:
         """A file of questions, with as many to a photo as VQA v1 has, and a file of made-up vectors for the photos."""

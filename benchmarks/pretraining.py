@@ -78,7 +78,7 @@ def perplexity(inputs: Inputs) -> float:
         f"  PyTorch, full softmax: perplexity {target:.2f} after {len(batches)} steps, {peer_seconds:.0f} s", flush=True
     )
 
-    for share in (0.8, 1, 1.25, 1.6, 2):
+    for share in (1, 1.25, 1.6, 2):
         started, steps = time.perf_counter(), round(share * len(batches))
         reached = vqa_tf.pretrain_ae(corpus=corpus, **CHOSEN, steps=steps, runs=inputs.scratch).perplexity
         seconds = time.perf_counter() - started

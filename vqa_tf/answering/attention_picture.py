@@ -11,7 +11,6 @@ import numpy as np
 from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from vqa_tf.answering.attention import Attention
-from vqa_tf.images.photos import Photo, open_photo
 
 _SIDE, _MARGIN, _LINE, _COLUMNS = 384, 16, 32, 3
 _TEXT, _TINT = (25, 28, 40), (255, 176, 32)
@@ -19,10 +18,9 @@ _DARKEST = 0.2
 _LONGEST_TEXT = 30  # letters that fit across a panel
 
 
-def shrunk(photo: Photo) -> Image.Image:
-    image = open_photo(photo, least_side=_SIDE)
-    scale = _SIDE / max(image.size)
-    return image.resize((max(1, round(scale * image.width)), max(1, round(scale * image.height))))
+def shrunk(photo: Image.Image) -> Image.Image:
+    scale = _SIDE / max(photo.size)
+    return photo.resize((max(1, round(scale * photo.width)), max(1, round(scale * photo.height))))
 
 
 def lit_photo(photo: Image.Image, attention: Attention) -> Image.Image:
@@ -41,10 +39,10 @@ def encoded(picture: Image.Image, kind: str) -> bytes:
     return stream.getvalue()
 
 
-def attention_picture(photo: Photo, attentions: Sequence[Attention], captions: Sequence[str]) -> bytes:
+def attention_picture(photo: Image.Image, attentions: Sequence[Attention], captions: Sequence[str]) -> bytes:
     """A PNG file with a panel for each question."""
-    small = shrunk(photo)
-    panels = [_panel(small, attention, caption) for attention, caption in zip(attentions, captions, strict=True)]
+    photo = shrunk(photo)
+    panels = [_panel(photo, attention, caption) for attention, caption in zip(attentions, captions, strict=True)]
     width, height = _SIDE + _MARGIN, max(panel.height for panel in panels) + _MARGIN
     columns, rows = min(len(panels), _COLUMNS), -(-len(panels) // _COLUMNS)
     sheet = Image.new("RGB", (columns * width - _MARGIN, rows * height - _MARGIN), "white")
