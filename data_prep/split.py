@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from vqa_tf.answering.trained_on import photo_hashes
 from vqa_tf.data_prep.novel_nouns import choose_novel_nouns
 from vqa_tf.data_prep.split_tables import noun_tables, photo_table
 from vqa_tf.errors import UserError
@@ -74,8 +75,8 @@ def _pooled(paths: Sequence[str | Path], settings: SplitSettings) -> list[Exampl
 
 
 def _by_photo(examples: list[Example], rows: float, seed: int) -> tuple[list[Example], list[Example]]:
-    """By the photos' names, so that the split is the same with and without the files."""
-    photo = number_distinct(example.image for example in examples)[1]
+    """Copies of a photo count as one. Without copies, the split is the same with and without the files."""
+    photo = number_distinct(photo_hashes(examples).tolist())[1]
     return hold_out(examples, linked_units(examples, photo), rows, seed)
 
 

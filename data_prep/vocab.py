@@ -10,6 +10,7 @@ from vqa_tf.errors import UserError
 from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.reading import read_questions
 from vqa_tf.files import require_writable, write_text
+from vqa_tf.parts import in_parts
 from vqa_tf.settings.preparing import VocabSettings
 from vqa_tf.text.plurals import plural
 from vqa_tf.text.tokenizer import tokenize
@@ -59,8 +60,8 @@ def near_words(known: Collection[str], vectors: dict[str, np.ndarray], similarit
     for rows in (anchor_rows, other_rows):
         rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
     count, chosen = min(neighbours, len(others)), np.zeros(len(others), bool)
-    for start in range(0, len(anchors), 128):
-        cosines = anchor_rows[start : start + 128] @ other_rows.T
+    for rows in in_parts(anchor_rows, 128):
+        cosines = rows @ other_rows.T
         nearest = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
         chosen[nearest[np.take_along_axis(cosines, nearest, axis=1) >= similarity]] = True
     return [word for word, is_near in zip(others, chosen, strict=True) if is_near]

@@ -16,6 +16,7 @@ from vqa_tf.errors import UserError
 from vqa_tf.scratch import faults_named, remove_abandoned, scratch_folder
 from vqa_tf.unpacking import require_modest
 
+WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 MAX_TEXT_BYTES = 2 * 10**9  # of a file that is read whole; the largest official VQA file has under 0.4 GB
 
 
@@ -38,7 +39,9 @@ def read_text(path: Path) -> str:
         return webencodings.decode(_whole(path), "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
-        raise UserError(f"{path} line {line} is not UTF-8 text; save the file as UTF-8.") from None
+        raise UserError(
+            f"{path} line {line} is not UTF-8 text; save the file as UTF-8 (in Excel, CSV UTF-8)."
+        ) from None
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise UserError(f"{path} is not a whole gzip file; copy or download it again.") from None
     except OSError as error:
@@ -94,7 +97,9 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def require_writable(path: Path) -> None:
-    """Raises now what writing `path` would raise after the slow work."""
+    """Raises now what writing `path` would raise after the slow work. A repeat may need to write nothing."""
+    if path.is_file():
+        return
     with faults_named(path), scratch_folder(next(folder for folder in path.resolve().parents if folder.exists())):
         pass
 
@@ -117,8 +122,11 @@ def new_folder(path: Path) -> Iterator[Path]:
         yield scratch
 
 
-def write_files(texts: Mapping[Path, str | bytes], *, overwrite: bool = False) -> None:
-    """None appears until all are written. If one exists with other contents, none does without `overwrite`."""
+def write_files(texts: Mapping[Path, str | bytes], *, overwrite: bool | None = None) -> None:
+    """None appears until all are written. If one exists with other contents, none does without `overwrite`.
+
+    None stands for a command that has no --overwrite.
+    """
     contents = {path: text.encode(errors="replace") if isinstance(text, str) else text for path, text in texts.items()}
     changed = [path for path, data in contents.items() if _needs_writing(path, data, overwrite)]
     with ExitStack() as stack:
@@ -134,7 +142,7 @@ def write_files(texts: Mapping[Path, str | bytes], *, overwrite: bool = False) -
                     draft.replace(path)
 
 
-def _needs_writing(path: Path, data: bytes, overwrite: bool) -> bool:
+def _needs_writing(path: Path, data: bytes, overwrite: bool | None) -> bool:
     if not path.exists():
         return True
     if not path.is_file():
@@ -142,13 +150,14 @@ def _needs_writing(path: Path, data: bytes, overwrite: bool) -> bool:
     if path.stat().st_size == len(data) and path.read_bytes() == data:
         return False
     if not overwrite:
-        raise UserError(f"{path} already exists with other contents; move it away, or write elsewhere.")
+        cure = "move it away" if overwrite is None else "give --overwrite"
+        raise UserError(f"{path} already exists with other contents; {cure}, or write elsewhere.")
     return True
 
 
-def write_text(path: Path, text: str, *, overwrite: bool = False) -> None:
+def write_text(path: Path, text: str, *, overwrite: bool | None = None) -> None:
     write_files({path: text}, overwrite=overwrite)
 
 
-def write_json(path: Path, value: Any, *, overwrite: bool = False) -> None:
+def write_json(path: Path, value: Any, *, overwrite: bool | None = None) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n", overwrite=overwrite)

@@ -11,6 +11,7 @@ from vqa_tf.data_prep.split import assert_no_leak
 from vqa_tf.errors import UserError
 from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import read_questions
+from vqa_tf.settings.data import DataSettings
 from vqa_tf.text.plurals import plural
 
 
@@ -97,3 +98,24 @@ def test_a_group_stays_on_one_side():
     vqa_tf.split("all.csv", "out", english=TinyEnglish(), random=True, group="plant")
     files = [read_questions(Path(f"out/{name}.jsonl"), group="group") for name in ("train", "val", "test")]
     assert [len({row.group for row in file.examples}) for file in files] == [7, 1, 2]
+
+
+def test_copies_of_a_photo_stay_on_one_side():
+    for index in range(100):
+        Path(f"{index}.jpg").write_text(f"photo {index % 10}")
+    toy.write_csv(Path("all.csv"), [(f"{index}.jpg", "Ripe?", "yes") for index in range(100)])
+    vqa_tf.split("all.csv", "out", english=TinyEnglish(), random=True)
+    contents = [{row.image.read_text() for row in rows_of("out", name)} for name in ("train", "val", "test")]
+    assert list(map(len, contents)) == [7, 1, 2]
+
+
+def test_its_files_are_read_under_the_settings_that_made_them():
+    Path("data/photos").mkdir(parents=True)
+    for index in range(20):
+        Path(f"data/photos/{index}.jpg").write_text(str(index))
+    rows = [(f"{index}.jpg", "Ripe?", "yes", f"plant {index // 2}") for index in range(20)]
+    toy.write_csv(Path("all.csv"), rows, ("Photo", "question", "answer", "Plant"))
+    settings = {"images": "data/photos", "column": "image=Photo"}
+    vqa_tf.split("all.csv", "out", english=TinyEnglish(), random=True, group="plant", **settings)
+    examples = read_questions(Path("out/train.jsonl"), DataSettings.of(settings), group="plant").examples
+    assert len(examples) == 14 and all(row.group == f"plant {int(row.image.read_text()) // 2}" for row in examples)

@@ -12,6 +12,7 @@ from vqa_tf.examples.reading import NO_ANSWER, QuestionFile, read_questions
 from vqa_tf.features.catalogue import feature_sources
 from vqa_tf.features.source import FeatureSource
 from vqa_tf.images.photos import photo_problem
+from vqa_tf.parts import in_parts
 from vqa_tf.progress import progress
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.text.answers import count_answers
@@ -83,8 +84,7 @@ def photo_problems(images: Sequence[Path]) -> dict[Path, str]:
     problems: dict[Path, str] = {}
     with ThreadPoolExecutor() as pool, progress("checking photos", total=len(images), unit="photo") as bar:
         # Some at a time, so that Ctrl-C does not wait for the rest.
-        for start in range(0, len(images), 256):
-            batch = images[start : start + 256]
+        for batch in in_parts(images, 256):
             found = zip(batch, pool.map(photo_problem, batch), strict=True)
             problems |= {image: problem for image, problem in found if problem}
             bar.update(len(batch))

@@ -23,6 +23,9 @@ from vqa_tf.text.tokenizer import question_problem
 COLUMNS = ("id", "image", "question", "answer", "answers", "choices", "question_type", "answer_type")
 NO_ANSWER = "it has no answer; write one or remove the row"
 _ALIASES = {"question_id": "id", "multiple_choices": "choices"}
+_WRITTEN = frozenset((*COLUMNS, "group")) - {"answer"}  # the keys that `split` writes, whatever the headings were
+_QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "'\"")
+_NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED}))++\s*\]")
 _WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})([.,]0)?")
 _NUMBERED = re.compile(r"(answer|choice)_?\d+")
 
@@ -41,19 +44,26 @@ def read_questions(
     """`group` names the column that fills `Example.group`."""
     settings = settings or DataSettings()
     rename = heading_renamer(settings.column, COLUMNS)
-    columns = tables.Columns(("image", "question"), rename)
-    locate = photo_locator(settings.images or path.parent)
+    group_column = group and rename(group)
+    columns = tables.Columns(
+        ("image", "question"),
+        rename,
+        lambda name: name in (*COLUMNS, group_column) or bool(_NUMBERED.fullmatch(name)),
+        _WRITTEN if all(rename(name) in (name, f"other_{name}") for name in _WRITTEN) else frozenset(),
+    )
+    locate = _locator(path, settings.images)
     file = QuestionFile(path)
     places: dict[int | str, str] = {}
     unanswered = []
-    name, group_column = str(path), group and rename(group)
+    name = str(path)
     with _collector_paused():
         for position, record in enumerate(_records(path, settings, columns)):
             origin = f"{name} {record.place}"
             try:
                 if record.problem:
                     raise ValueError(record.problem)
-                example = _example(record.values, position, origin, locate, group_column)
+                is_ours = group and group_column not in record.values and record.values.keys() <= _WRITTEN
+                example = _example(record.values, position, origin, locate, "group" if is_ours else group_column)
                 if places.setdefault(example.id, record.place) != record.place:
                     raise ValueError(
                         f"its id {example.id} is also that of {places[example.id]}; change one, "
@@ -76,6 +86,21 @@ def read_questions(
         raise UserError(f"{path} has no column {group!r} with values; correct --group.")
     file.problems += unanswered
     return file
+
+
+def _locator(path: Path, images: Path | None) -> Callable[[str], Path]:
+    """`split` writes paths that climb out of its own folder, and --images may still be set when they are read."""
+    beside = photo_locator(path.parent)
+    if not images:
+        return beside
+    given = photo_locator(images)
+
+    @functools.cache
+    def locate(written: str) -> Path:
+        is_beside = written.startswith("../") and not given(written).exists() and beside(written).exists()
+        return beside(written) if is_beside else given(written)
+
+    return locate
 
 
 @contextlib.contextmanager
@@ -174,8 +199,12 @@ def _several(values: dict[str, Any], names: tuple[str, ...], kind: str) -> tuple
     """A list, a cell that holds one, or columns such as answer1 to answer10."""
     value = values.get(f"{kind}s")
     if value is None or value == "":
-        numbered = _numbered_columns(names, kind)
-        return _texts([values[name] for name in numbered]) if numbered else ()
+        if not (numbered := _numbered_columns(names, kind)):
+            return ()
+        first, others = _texts(values.get(kind)), _texts([values[name] for name in numbered])
+        # Beside answer1 and the rest, a plain `answer` that repeats one of them is their summary.
+        is_summary = set(first) <= set(others) and numbered[0].removeprefix(kind).lstrip("_0") in ("", "1")
+        return others if is_summary else first + others
     if isinstance(value, str):
         value = _split_cell(value, kind)
     return _texts(value)
@@ -183,6 +212,8 @@ def _several(values: dict[str, Any], names: tuple[str, ...], kind: str) -> tuple
 
 def _split_cell(cell: str, kind: str) -> Any:
     if cell.startswith("["):
+        if _NUMPY_LIST.fullmatch(cell):  # it has no commas, and Python would join its texts
+            cell = f"[{','.join(re.findall(_QUOTED, cell))}]"
         for parse in (json.loads, ast.literal_eval):  # pandas writes Python's spelling
             with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
                 return parse(cell)

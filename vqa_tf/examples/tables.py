@@ -16,11 +16,10 @@ from typing import Any
 import python_calamine
 
 from vqa_tf.errors import UserError
-from vqa_tf.files import MAX_TEXT_BYTES, file_kind, not_json, read_text
+from vqa_tf.files import MAX_TEXT_BYTES, WORKBOOKS, file_kind, not_json, read_text
 from vqa_tf.unpacking import require_modest_zip
 
 MAX_CELLS = 100_000_000  # calamine's own limit for a sheet
-_WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
 _SEPARATORS = ",\t;|"
 _TITLE_ROWS = 50
 
@@ -38,6 +37,9 @@ class Columns:
     required: tuple[str, ...]
     rename: Callable[[str], str]
     """From a heading as typed to the name that the reader knows it by."""
+    is_read: Callable[[str], bool] = bool
+    own_keys: frozenset[str] = frozenset()
+    """A JSON object with no other keys needs no renaming."""
 
     def are_in(self, row: Sequence[Any]) -> bool:
         return set(self.required) <= {self.rename(cell_text(cell)) for cell in row}
@@ -62,14 +64,15 @@ def cell_text(cell: Any) -> str:
 def json_records(items: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Record]:
     for place, item in items:
         if isinstance(item, dict):
-            yield Record(place, {columns.rename(key): value for key, value in item.items()})
+            is_own = item.keys() <= columns.own_keys
+            yield Record(place, item if is_own else {columns.rename(key): value for key, value in item.items()})
         else:
             yield Record(place, {}, "it is not a JSON object; write it as {...} on one line")
 
 
 def read_records(path: Path, columns: Columns, sheet: str | None = None) -> Iterator[Record]:
     kind = file_kind(path)
-    if kind in _WORKBOOKS:
+    if kind in WORKBOOKS:
         return _table_records(path, _workbook_rows(path, columns, sheet), columns)
     if kind in (".json", ".jsonl", ".ndjson"):
         return json_records(json_items(path, json_content(path)), columns)
@@ -169,14 +172,14 @@ def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> I
     header = _find_header(path, numbered, columns)
     names = [columns.rename(heading) for heading in header]
     for name, count in Counter(names).items():
-        if name and count > 1:
+        if columns.is_read(name) and count > 1:
             raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
     width = max(index for index, heading in enumerate(header) if heading) + 1
     for number, cells in numbered:
         if any(cells) and cells != header:
             problem = None
             if any(cells[width:]):
-                problem = "it has more cells than the header; put quotes around text that holds the separator"
+                problem = "it has a cell under no heading; add one, or put quotes around text that holds the separator"
             yield Record(f"row {number}", dict(zip(names, cells, strict=False)), problem)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from vqa_tf.errors import UserError
 from vqa_tf.hashing import digest, file_digest
 from vqa_tf.native_logs import silenced
+from vqa_tf.parts import in_parts
 from vqa_tf.progress import progress
 from vqa_tf.tensorflow_setup import tf
 from vqa_tf.text.corpus_files import corpus_files, passages
@@ -69,9 +70,8 @@ class Corpus:
         def mixed_passages(seed: np.ndarray) -> Iterator[tuple[list[str], bool]]:
             chance = random.Random(int(seed))
             files = chance.sample(self.files, len(self.files))
-            for start in range(0, len(files), _OPEN_FILES):
-                readers = map(passages, files[start : start + _OPEN_FILES])
-                for turn in itertools.zip_longest(*readers):
+            for some in in_parts(files, _OPEN_FILES):
+                for turn in itertools.zip_longest(*map(passages, some)):
                     for texts, is_prose in filter(None, turn):
                         if texts:
                             yield chance.sample(texts, len(texts)), is_prose

@@ -4,12 +4,13 @@ import re
 from pathlib import Path
 
 from vqa_tf.errors import UserError
-from vqa_tf.files import file_kind, read_json, read_text
+from vqa_tf.files import WORKBOOKS, file_kind, read_json, read_text
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.vocabulary import SPECIAL_WORDS
 
 _SEPARATOR = re.compile("[,;\t\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}\N{IDEOGRAPHIC COMMA}]")
 _HEADING = re.compile(r"\W*((novel|new)[ _])?(word|noun|phrase|term|object)s?\W*", re.IGNORECASE)
+_NUMBER = re.compile(r"\W*\d[\d\W]*")
 _NOT_WORDS = re.compile(
     r"""\#.*                       # a comment
     | \A\W*sep=.                   # Excel's hint
@@ -22,6 +23,8 @@ _NOT_WORDS = re.compile(
 
 def read_phrases(path: Path) -> list[str]:
     """A JSON list, or entries on lines or between commas, semicolons or tabs. `#` starts a comment."""
+    if file_kind(path) in WORKBOOKS:
+        raise UserError(f"{path} is a workbook; save its list of words as CSV UTF-8.")
     if file_kind(path) == ".json":
         entries = read_json(path)
         if not isinstance(entries, list) or not all(isinstance(entry, str) for entry in entries):
@@ -37,14 +40,28 @@ def read_phrases(path: Path) -> list[str]:
 def _entries(path: Path) -> list[str]:
     text = _NOT_WORDS.sub("", "\n".join(read_text(path).splitlines()))
     rows = [_SEPARATOR.split(line) for line in text.splitlines() if tokenize(line)]
-    is_table = file_kind(path) in (".csv", ".tsv") and len(rows) > 1  # in a plain list, "word" is one of the words
-    for start, row in enumerate(rows[:3] if is_table else [], start=1):
-        for column, cell in enumerate(row):
-            if _HEADING.fullmatch(cell):
-                return [entry for below in rows[start:] for entry in below[column : column + 1]]
-        if len(tokenize(row[0])) == 1:  # no title, so no heading follows
-            break
+    if file_kind(path) not in (".csv", ".tsv") or len(rows) < 2:  # in a plain list, "word" is one of the words
+        return [entry for row in rows for entry in row]
+    if heading := _heading(rows):
+        return [entry for row in rows[heading[0] + 1 :] for entry in row[heading[1] : heading[1] + 1]]
+    wide = [row for row in rows if _filled(row) > 1]
+    if len(wide) > 1 and any(all(map(_NUMBER.fullmatch, column)) for column in zip(*wide[1:], strict=False)):
+        raise UserError(f"{path} has a column of numbers; write 'word' above the column that holds the words.")
     return [entry for row in rows for entry in row]
+
+
+def _filled(row: list[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
+
+
+def _heading(rows: list[list[str]]) -> tuple[int, int] | None:
+    """Its row and column. Only a title may stand above it: several words, or anything narrower than the heading."""
+    for number, row in enumerate(rows[:3]):
+        if all(len(tokenize(above[0])) != 1 or _filled(above) < _filled(row) for above in rows[:number]):
+            for column, cell in enumerate(row):
+                if _HEADING.fullmatch(cell):
+                    return number, column
+    return None
 
 
 def read_words(path: Path) -> list[str]:

@@ -1,10 +1,11 @@
 """`teach`: new objects for a grounded model, with no photos and no training."""
 
+import os
 from collections.abc import Sequence
 from pathlib import Path
 
 from vqa_tf.errors import UserError
-from vqa_tf.files import new_folder, require_vacant
+from vqa_tf.files import WORKBOOKS, file_kind, new_folder, require_vacant
 from vqa_tf.hashing import digest, folder_digest
 from vqa_tf.manifest import damage_named, is_made, read_manifest
 from vqa_tf.model_names import model_folder
@@ -13,6 +14,8 @@ from vqa_tf.progress import say
 from vqa_tf.text.plurals import plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
+
+_LISTS = (".txt", ".csv", ".tsv", ".json", *WORKBOOKS)
 
 
 def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plurals: bool = True) -> Path:
@@ -42,7 +45,7 @@ def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plu
 
 
 def _phrases(entry: str | Path) -> list[str]:
-    if Path(entry).suffix.lower() in (".txt", ".csv", ".json") or isinstance(entry, Path):
+    if isinstance(entry, Path) or file_kind(Path(entry)) in _LISTS or ("." in entry and os.path.isfile(entry)):  # noqa: PTH113
         return read_phrases(Path(entry))
     if words := tokenize(entry):
         return [" ".join(words)]

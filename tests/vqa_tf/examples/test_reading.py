@@ -88,7 +88,12 @@ def test_excel_cells_stay_as_their_author_saw_them():
         "answers\na.jpg,Q?,NA|b",
         'answers\na.jpg,Q?,"[""NA"", ""b""]"',
         "answers\na.jpg,Q?,\"['NA', 'b']\"",
+        "answers\na.jpg,Q?,\"['NA'\n 'b']\"",
         "answer1,answer 2\na.jpg,Q?,NA,b",
+        "answer,answer2\na.jpg,Q?,NA,b",
+        "answer,answer.1\na.jpg,Q?,NA,b",
+        "answer,answer_01,answer_02\na.jpg,Q?,b,NA,b",
+        "note,answers,Note\na.jpg,Q?,one,NA|b,two",
     ],
 )
 def test_several_answers(content):

@@ -58,11 +58,18 @@ def test_damaged_word_vectors_are_named(name, content, cause):
         ("numbered.txt", "1. hot dog\n2) café\n3. 2"),
         ("line.txt", "hot dog; cafe\u0301\uff0c2"),
         ("excel.csv", "sep=;\nOur list, 2026;\n;\nCount; Word \n7;hot dog\n3;café\n1;2.0\n"),
+        ("short-title.csv", "Farm\n\nword,count\nhot dog,3\ncafé,5\n2,1"),
         ("column.csv", "nouns\n" + WORDS),
     ],
 )
 def test_word_lists_as_people_save_them(name, content):
     assert read_phrases(saved(name, content)) == ["hot dog", "café", "2"]
+
+
+@pytest.mark.parametrize(("name", "cause"), [("a.csv", "column of numbers"), ("a.xlsx", "is a workbook")])
+def test_a_table_whose_words_cannot_be_told_is_refused(name, cause):
+    with pytest.raises(UserError, match=cause):
+        read_phrases(saved(name, "Name;Count\nquokka;3"))
 
 
 @pytest.mark.parametrize(("name", "words"), [("a.txt", ["word", "dog"]), ("a.csv", ["dog", "word", "cat"])])
