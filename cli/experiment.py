@@ -62,7 +62,8 @@ def _rows(
         raise UserError(f"{file} has no [[row]] tables, so it is not an experiment.")
     rows = []
     for number, entry in enumerate(entries, start=1):
-        row = Row.of({"name": number} | {name: value for name, value in entry.items() if name in Row.names()})
+        defaults = {"name": number} | ({"arch": shared["arch"]} if "arch" in shared else {})
+        row = Row.of(defaults | {name: value for name, value in entry.items() if name in Row.names()})
         own = {name: value for name, value in entry.items() if name not in Row.names()}
         TrainSettings.of(shared | own | {"arch": row.arch})
         rows.append((row, own))

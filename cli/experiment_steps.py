@@ -45,7 +45,7 @@ class Steps:
         for features in row.features or [self.tables["train"].get("features")]:
             if row.attributes:
                 features = str(self._attributes(row, features, common))
-            start = {"vocab": None if row.vocab == "train" else self._vocabulary(row.vocab)}
+            start = {} if row.vocab == "train" else {"vocab": self._vocabulary(row.vocab)}
             if row.aux != "none":
                 start = {"init": self._autoencoder(row, features, common)}
             chosen = self.tables["train"] | own_settings | common | start

@@ -54,7 +54,7 @@ def train(data: Data, **settings: Any) -> None:
 @app.command()
 def teach(
     model: Annotated[Path, typer.Argument(metavar="MODEL")],
-    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Words, phrases, or .txt files of them.")],
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Words, phrases, or files that list them.")],
     out: OutFolder,
     plurals: Annotated[bool, typer.Option(help="Teach each one's plural too.")] = True,
 ) -> None:

@@ -7,6 +7,7 @@ import typer
 
 import vqa_tf
 from vqa_tf.cli.options import Data, OutFolder, options_from
+from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.experiment import ExperimentSettings
 from vqa_tf.settings.preparing import PairSettings, SplitSettings, VocabSettings
 from vqa_tf.settings.pretraining import AttributeSettings, PretrainSettings
@@ -57,13 +58,15 @@ def train_attributes(captions: Annotated[list[Path], typer.Argument(metavar="CAP
 
 
 @app.command()
+@options_from(DataSettings)
 def fuse(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...")],
     out: OutFolder,
     val: Annotated[Path | None, typer.Option(help="Questions to calibrate the scores on.")] = None,
+    **settings: Any,
 ) -> None:
     """Make one model of several, by the mean of their logits."""
-    print(vqa_tf.fuse(models, out, val=val))
+    print(vqa_tf.fuse(models, out, val=val, **settings))
 
 
 @app.command()

@@ -60,14 +60,16 @@ def overruled(context: Any, values: Mapping[str, Any]) -> set[str]:
 
 
 def commented_settings(data: Path | None) -> str:
+    named = f"data = {json.dumps(data.as_posix(), ensure_ascii=False)}" if data else '# data = "questions.csv"'
     lines = [
         "# Settings for vqa-tf commands run in this folder. Flags override them.",
         "# A value above the first table goes to every command that has it; one under [train], only to train.",
         "# The values shown are Architecture 1's defaults. Remove a # to change one.",
         "",
+        *(line for command in ("check", "split") for line in (f"[{command}]", named, "")),
         "[train]",
         "# The file of photos, questions and answers.",
-        f"data = {json.dumps(data.as_posix(), ensure_ascii=False)}" if data else '# data = "questions.csv"',
+        named,
     ]
     for field in dataclasses.fields(TrainSettings):
         choices = f" One of {', '.join(field.metadata['choices'])}." if field.metadata["choices"] else ""

@@ -15,10 +15,8 @@ _FILES = ("compose.yaml", "models.config", "batching.config", "rest_client.py", 
 
 
 def write_serving_files(folder: Path) -> None:
-    """Files that exist stay as they are: the user may have changed them."""
     for name in _FILES:
-        if not (folder / name).exists():
-            write_text(folder / name, Path(serving_files.__file__).with_name(name).read_text())
+        write_text(folder / name, Path(serving_files.__file__).with_name(name).read_text())
 
 
 def write_warm_up(version: Path, cases: Sequence[Case]) -> None:

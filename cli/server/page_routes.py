@@ -10,10 +10,11 @@ from PIL import Image
 
 from vqa_tf.answering.ask import ask, checked_questions, replies_from
 from vqa_tf.answering.attention import Attention
-from vqa_tf.answering.attention_picture import encoded, lit_photo, shrunk
+from vqa_tf.answering.attention_picture import SIDE, encoded, lit_photo, shrunk
 from vqa_tf.cli.server.admission import Admission
 from vqa_tf.cli.server.batcher import Batcher
 from vqa_tf.cli.server.json_values import as_bytes, as_rows, as_text, json_object
+from vqa_tf.images.photos import open_photo
 from vqa_tf.settings.answering import AskSettings
 
 _FILES = {
@@ -59,7 +60,7 @@ def page_routes(batcher: Batcher, admission: Admission, min_score: float) -> API
             return [dataclasses.asdict(reply) for reply in ask(photo, questions, batcher, min_score=min_score)]
         scores, attentions = batcher.explain(photo, checked_questions(questions))
         replies = replies_from(batcher, questions, scores, AskSettings(min_score=min_score))
-        small = shrunk(photo)
+        small = shrunk(open_photo(photo, least_side=SIDE))
         return [
             dataclasses.asdict(reply) | {"attention": _shown(small, attention)}
             for reply, attention in zip(replies, attentions, strict=True)

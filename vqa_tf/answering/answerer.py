@@ -13,6 +13,7 @@ from vqa_tf.examples.example import Example
 from vqa_tf.examples.reading import QuestionFile
 from vqa_tf.images.photos import Photo
 from vqa_tf.numbering import number_distinct
+from vqa_tf.parts import in_parts
 
 Scored = Iterator[tuple[np.ndarray, np.ndarray]]  # positions among the examples, and their scores
 
@@ -54,6 +55,6 @@ class Answerer(ABC):
     def score_examples(self, examples: Sequence[Example]) -> Scored:
         """The same as `score` for a whole file, some rows at a time and in any order."""
         order = np.argsort(number_distinct(example.image for example in examples)[1], kind="stable")
-        for start in range(0, len(order), 48):
-            batch = [examples[row] for row in order[start : start + 48]]
-            yield order[start : start + 48], self.score([row.image for row in batch], [row.question for row in batch])
+        for rows in in_parts(order, 48):
+            batch = [examples[row] for row in rows]
+            yield rows, self.score([row.image for row in batch], [row.question for row in batch])

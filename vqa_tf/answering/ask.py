@@ -12,6 +12,7 @@ from vqa_tf.answering.choosing import NOT_SURE, Chooser
 from vqa_tf.answering.loading import ModelLike, load_model
 from vqa_tf.errors import UserError
 from vqa_tf.files import require_writable, write_files
+from vqa_tf.images.photos import open_photo
 from vqa_tf.settings.answering import AskSettings
 from vqa_tf.text.tokenizer import question_problem
 
@@ -66,7 +67,7 @@ def ask(
     scores, attentions = answerer.explain(photo, questions)
     replies = replies_from(answerer, questions, scores, chosen)
     captions = [f"{reply.answer} ({reply.score:.0%})" for reply in replies]
-    picture = attention_picture(photo, attentions, captions)
+    picture = attention_picture(open_photo(photo), attentions, captions)
     write_files({chosen.explain: picture}, overwrite=chosen.overwrite)
     return replies
 

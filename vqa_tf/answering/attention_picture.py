@@ -12,14 +12,14 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 
 from vqa_tf.answering.attention import Attention
 
-_SIDE, _MARGIN, _LINE, _COLUMNS = 384, 16, 32, 3
+SIDE, _MARGIN, _LINE, _COLUMNS = 384, 16, 32, 3
 _TEXT, _TINT = (25, 28, 40), (255, 176, 32)
 _DARKEST = 0.2
 _LONGEST_TEXT = 30  # letters that fit across a panel
 
 
 def shrunk(photo: Image.Image) -> Image.Image:
-    scale = _SIDE / max(photo.size)
+    scale = SIDE / max(photo.size)
     return photo.resize((max(1, round(scale * photo.width)), max(1, round(scale * photo.height))))
 
 
@@ -43,7 +43,7 @@ def attention_picture(photo: Image.Image, attentions: Sequence[Attention], capti
     """A PNG file with a panel for each question."""
     photo = shrunk(photo)
     panels = [_panel(photo, attention, caption) for attention, caption in zip(attentions, captions, strict=True)]
-    width, height = _SIDE + _MARGIN, max(panel.height for panel in panels) + _MARGIN
+    width, height = SIDE + _MARGIN, max(panel.height for panel in panels) + _MARGIN
     columns, rows = min(len(panels), _COLUMNS), -(-len(panels) // _COLUMNS)
     sheet = Image.new("RGB", (columns * width - _MARGIN, rows * height - _MARGIN), "white")
     for number, panel in enumerate(panels):
@@ -52,13 +52,13 @@ def attention_picture(photo: Image.Image, attentions: Sequence[Attention], capti
 
 
 def _panel(photo: Image.Image, attention: Attention, caption: str) -> Image.Image:
-    panel = Image.new("RGB", (_SIDE, photo.height + _MARGIN + _LINE * (len(attention.words) + 2)), "white")
-    panel.paste(lit_photo(photo, attention), ((_SIDE - photo.width) // 2, 0))
+    panel = Image.new("RGB", (SIDE, photo.height + _MARGIN + _LINE * (len(attention.words) + 2)), "white")
+    panel.paste(lit_photo(photo, attention), ((SIDE - photo.width) // 2, 0))
     draw, font = ImageDraw.Draw(panel, "RGBA"), _font()
     x, y, heaviest = 0.0, photo.height + _MARGIN // 2, max(weight for _, weight in attention.words) or 1
     for word, weight in attention.words:
         width = font.getlength(word[:_LONGEST_TEXT]) + 8
-        if x and x + width > _SIDE:
+        if x and x + width > SIDE:
             x, y = 0, y + _LINE
         draw.rounded_rectangle((x, y, x + width, y + _LINE - 4), 5, (*_TINT, round(255 * weight / heaviest)))
         draw.text((x + 4, y + _LINE / 2 - 2), word[:_LONGEST_TEXT], _TEXT, font, anchor="lm")
@@ -66,7 +66,7 @@ def _panel(photo: Image.Image, attention: Attention, caption: str) -> Image.Imag
     for line in textwrap.wrap(caption, _LONGEST_TEXT, max_lines=2):
         y += _LINE
         draw.text((4, y + _LINE / 2), line, _TEXT, font, anchor="lm")
-    return panel.crop((0, 0, _SIDE, y + _LINE))
+    return panel.crop((0, 0, SIDE, y + _LINE))
 
 
 @functools.cache

@@ -93,7 +93,7 @@ def _short(text: str) -> str:
 
 def _thumbnail(photo: Path) -> str | None:
     try:
-        image = open_photo(photo, least_side=max(_THUMBNAIL))
+        image = open_photo(photo)
     except UserError:
         return None
     image.thumbnail(_THUMBNAIL)

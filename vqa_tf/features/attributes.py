@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.source import INSIDE, Features, FeatureSource
 from vqa_tf.hashing import digest, file_digest
@@ -15,6 +17,7 @@ from vqa_tf.models.attribute_head import build_attribute_head, chances
 from vqa_tf.models.graph_function import as_inputs, graph_function
 from vqa_tf.models.weight_budget import no_larger_than
 from vqa_tf.models.weights import WEIGHTS, read_arrays, set_weights
+from vqa_tf.parts import in_parts
 from vqa_tf.tensorflow_setup import keras
 
 
@@ -41,7 +44,7 @@ class AttributeFeatures(FeatureSource):
 
     def compute(self, images: Sequence[Path]) -> Iterator[Features]:
         grids = self._base.stored(images, ["grid"])["grid"]
-        return (self._predict({"grid_0": grids[start : start + 64]}) for start in range(0, len(images), 64))
+        return (self._predict({"grid_0": grids[rows]}) for rows in in_parts(np.arange(len(images)), 64))
 
     def image_model(self, for_int8: bool = False) -> Any:
         base = self._base.image_model(for_int8)

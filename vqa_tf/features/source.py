@@ -15,6 +15,7 @@ from vqa_tf.files import cache_folder
 from vqa_tf.hashing import photo_key
 from vqa_tf.images.photos import Photo
 from vqa_tf.images.preparation import Preparation
+from vqa_tf.parts import in_parts
 from vqa_tf.progress import progress
 
 STORE_FORMAT = 1
@@ -66,8 +67,7 @@ class FeatureSource(ABC):
 
     def compute(self, images: Sequence[Path]) -> Iterator[Features]:
         """Features of many photos, in order, some at a time."""
-        for start in range(0, len(images), 64):
-            yield self.encode(images[start : start + 64])
+        return map(self.encode, in_parts(images, 64))
 
     @functools.cached_property
     def folder(self) -> Path:

@@ -11,6 +11,7 @@ from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.shelf import Shelf
 from vqa_tf.features.source import store_folder
 from vqa_tf.hashing import bytes_digest
+from vqa_tf.parts import in_parts
 from vqa_tf.progress import progress
 
 _PROMPT = "a photo of {}."
@@ -32,8 +33,7 @@ def text_vectors(backbone: Backbone, texts: Sequence[str]) -> np.ndarray:
     keys = [bytes_digest(prompt.encode()) for prompt in prompts]
     prompt_of, missing = dict(zip(keys, prompts, strict=True)), sorted(shelf.missing(keys))
     with progress("text vectors", total=len(missing), unit="text") as bar:
-        for start in range(0, len(missing), _BATCH):
-            batch = missing[start : start + _BATCH]
+        for batch in in_parts(missing, _BATCH):
             shelf.add(batch, backbone.encode_texts([prompt_of[key] for key in batch]))
             bar.update(len(batch))
     vectors = shelf.rows(keys)[:]

@@ -9,6 +9,7 @@ from vqa_tf.examples.example import Example
 from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.shelf import Rows
 from vqa_tf.numbering import number_distinct
+from vqa_tf.parts import in_parts
 from vqa_tf.text.vocabulary import Vocabulary
 
 _MOST_QUESTIONS = 2048
@@ -44,16 +45,12 @@ class Encoded:
         return {name: stored[photos] for name, stored in self.features.items()}
 
     def in_photo_order(self) -> Iterator[np.ndarray]:
-        return self._batches(np.argsort(self.photo, kind="stable"))
+        return self.in_batches(np.argsort(self.photo, kind="stable"))
 
     def in_question_order(self) -> Iterator[np.ndarray]:
-        return self._batches(np.lexsort(self.tokens.T[::-1]))
+        return self.in_batches(np.lexsort(self.tokens.T[::-1]))
 
-    def _batches(self, order: np.ndarray) -> Iterator[np.ndarray]:
-        """Rows for prediction, in batches as large as memory comfortably allows."""
+    def in_batches(self, order: np.ndarray) -> Iterator[np.ndarray]:
+        """Questions or photos for prediction, in batches as large as memory comfortably allows."""
         values = sum(stored.data[0].size for stored in self.features.values())
         return in_parts(order, min(_MOST_QUESTIONS, max(16, _MOST_FEATURE_VALUES // max(values, 1))))
-
-
-def in_parts(rows: np.ndarray, size: int) -> Iterator[np.ndarray]:
-    return (rows[start : start + size] for start in range(0, len(rows), size))

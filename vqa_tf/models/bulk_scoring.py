@@ -10,14 +10,14 @@ import numpy as np
 
 from vqa_tf.answering.answerer import Scored
 from vqa_tf.features.shelf import Rows
-from vqa_tf.models.batches import Batch, Encoded, in_parts
+from vqa_tf.models.batches import Batch, Encoded
 from vqa_tf.models.graph_function import as_inputs, graph_function
 from vqa_tf.models.network import Network
+from vqa_tf.parts import in_parts
 from vqa_tf.tensorflow_setup import keras, tf
 
 _BATCHES_AT_ONCE = 2
 _MOST_CODE_VALUES = 1 << 26
-_PHOTOS_AT_ONCE = 1024
 
 
 class BulkScorer:
@@ -46,7 +46,7 @@ class BulkScorer:
                 yield rows[own], scores
 
     def _codes(self, encoded: Encoded, photos: np.ndarray) -> dict[str, Rows]:
-        parts = _overlapped(lambda some: self._photo_half(encoded.of_photos(some)), in_parts(photos, _PHOTOS_AT_ONCE))
+        parts = _overlapped(lambda some: self._photo_half(encoded.of_photos(some)), encoded.in_batches(photos))
         return tf.nest.map_structure(lambda *codes: Rows(np.concatenate(codes), np.arange(len(photos))), *parts)
 
 

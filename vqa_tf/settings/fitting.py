@@ -12,7 +12,7 @@ RUNS = Path("runs")
 @dataclass(frozen=True, kw_only=True)
 class FitSettings(SeedSettings):
     out: Path | None = setting(None, "Folder to write. By default, one of its own under --runs.")
-    runs: Path = setting(RUNS, "Where runs without --out go.")
+    runs: Path = setting(RUNS, "Where runs without --out go. Only those in ./runs can be the default model.")
     recipe: str | None = setting(None, "Settings to start from: thesis, report, or a TOML file.")
     epochs: int | None = setting(None, "Passes over the data. By default, more for small data.", least=1)
     steps: int | None = setting(None, "Batches to train on, if --epochs is not given.", least=1)

@@ -15,6 +15,8 @@ from vqa_tf.progress import say
 from vqa_tf.training.history import Figures
 from vqa_tf.training.runs import CHECKPOINT, Run
 
+_STATE = "state/"
+
 
 @dataclass
 class Position:
@@ -27,7 +29,7 @@ class Position:
 class Checkpoint:
     """Holds `variables` (weights, optimiser moments and dropout seeds), the position and the best epoch's weights."""
 
-    def __init__(self, run: Run, variables: list[Any]) -> None:
+    def __init__(self, run: Run, variables: dict[str, Any]) -> None:
         self._run, self._variables = run, variables
         self.saved_at, self.save_seconds = time.monotonic(), 0.0
 
@@ -46,15 +48,15 @@ class Checkpoint:
             arrays = safetensors.numpy.load(workers.from_chief(state))
         if not arrays:
             return Position(), {}
-        for index, variable in enumerate(self._variables):
-            variable.assign(arrays[str(index)])
+        for name, variable in self._variables.items():
+            variable.assign(arrays[_STATE + name])
         at = Position(**json.loads(arrays["position"].tobytes()))
         if at.step:
             say(f"resuming from {self._run.folder if workers.is_chief else 'the chief'} at step {at.step:,}")
         return at, {name.removeprefix("best/"): array for name, array in arrays.items() if name.startswith("best/")}
 
     def _arrays(self, at: Position, best: Arrays) -> Arrays:
-        arrays = {str(index): variable.numpy() for index, variable in enumerate(self._variables)}
+        arrays = {_STATE + name: variable.numpy() for name, variable in self._variables.items()}
         arrays["position"] = np.frombuffer(json.dumps(asdict(at)).encode(), np.uint8)
         return arrays | {f"best/{name}": array for name, array in best.items()}
 
@@ -66,9 +68,9 @@ class Checkpoint:
         try:
             arrays = read_arrays(path)
         except UserError:
-            arrays = {}
-        shapes = {name: array.shape for name, array in arrays.items() if name.isdecimal()}
-        if shapes == {str(index): tuple(variable.shape) for index, variable in enumerate(self._variables)}:
-            return arrays
-        say(f"{path} is damaged; starting again")
-        return {}
+            say(f"{path} is damaged; starting again")
+            return {}
+        shapes = {name: array.shape for name, array in arrays.items() if name.startswith(_STATE)}
+        if shapes != {_STATE + name: tuple(variable.shape) for name, variable in self._variables.items()}:
+            raise UserError(f"{path} is from another version of vqa-tf; finish the run with that, or remove the file.")
+        return arrays

@@ -78,7 +78,7 @@ def fit(task: Task, settings: FitSettings, run: Run) -> Figures:
     """Train, leave the best epoch's weights in the model, and return that epoch's figures."""
     workers, replicas = run.workers, Replicas(run.workers)
     optimizer = Optimizer(settings, task.model.trainable_weights)
-    checkpoint = Checkpoint(run, [*task.model.variables, *tf.nest.flatten(optimizer.moments)])
+    checkpoint = Checkpoint(run, _state(task.model, optimizer))
     at, best = checkpoint.restore()
     _vary_dropout(task.model, workers.index)
     steps, history = task.steps(settings), History(at.history)
@@ -112,6 +112,18 @@ def fit(task: Task, settings: FitSettings, run: Run) -> Figures:
     return at.history[at.best_epoch - 1]
 
 
+def _state(model: keras.Model, optimizer: Optimizer) -> dict[str, Any]:
+    """By name, since the order of a model's weights follows the shape of its graph."""
+    state = {weight.path: weight for weight in model.weights}
+    for weight, moments in zip(model.trainable_weights, optimizer.moments, strict=True):
+        state |= {f"{weight.path}/moment_{order}": moment for order, moment in enumerate(moments, start=1)}
+    return state | {f"seed_{index}": seed for index, seed in enumerate(_dropout_seeds(model))}
+
+
+def _dropout_seeds(model: keras.Model) -> list[keras.Variable]:
+    return [variable for variable in model.variables if variable.name == "seed_generator_state"]
+
+
 def _is_due(checkpoint: Checkpoint, epoch_ended: bool) -> bool:
     wait = _WORK_PER_SAVE * checkpoint.save_seconds if epoch_ended else math.inf
     return time.monotonic() - checkpoint.saved_at >= min(wait, _LONGEST_UNSAVED_SECONDS)
@@ -119,10 +131,9 @@ def _is_due(checkpoint: Checkpoint, epoch_ended: bool) -> bool:
 
 def _vary_dropout(model: keras.Model, worker: int) -> None:
     """Give each worker masks of its own. A worker's devices differ already, as they draw from its seeds in turn."""
-    for variable in model.variables:
-        if variable.name == "seed_generator_state":
-            seed, draws = variable.numpy()
-            variable.assign([seed + worker, draws])
+    for variable in _dropout_seeds(model):
+        seed, draws = variable.numpy()
+        variable.assign([seed + worker, draws])
 
 
 def _end_epoch(task: Task, at: Position, rate: float, bar: Any) -> bool:

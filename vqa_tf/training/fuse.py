@@ -14,12 +14,14 @@ from vqa_tf.manifest import is_made, write_manifest
 from vqa_tf.model_names import model_folder
 from vqa_tf.models.fusion import FusedModel, load_trained
 from vqa_tf.progress import say
+from vqa_tf.settings.data import DataSettings
 from vqa_tf.training.validation import Validation
+from vqa_tf.training.validation_split import unseen
 
 
-def fuse(models: Sequence[str | Path], out: str | Path, *, val: str | Path | None = None) -> Path:
-    """Write the late fusion of model folders. With `val`, its scores are calibrated on those questions."""
-    folders, out = [model_folder(model) for model in models], Path(out)
+def fuse(models: Sequence[str | Path], out: str | Path, *, val: str | Path | None = None, **settings: Any) -> Path:
+    """Write the late fusion of model folders. Its scores are calibrated on `val`, read by `DataSettings`."""
+    folders, out, chosen = [model_folder(model) for model in models], Path(out), DataSettings.of(settings)
     if len(folders) < 2:
         raise UserError("Give at least two models to fuse.")
     members = [load_trained(folder) for folder in folders]
@@ -27,8 +29,8 @@ def fuse(models: Sequence[str | Path], out: str | Path, *, val: str | Path | Non
     if dropped := max(len(member.knowledge.answers) for member in members) - len(model.knowledge.answers):
         say(f"leaving out {dropped:,} answers that not every model can give")
     if val:
-        (examples,) = good_examples([read_questions(Path(val), need_answers=True)], model.photo_inputs.sources)
-        Validation(model, examples).calibrate()
+        (examples,) = good_examples([read_questions(Path(val), chosen, need_answers=True)], model.photo_inputs.sources)
+        Validation(model, unseen(examples, model.knowledge.trained_on, Path(val))).calibrate()
     content: dict[str, Any] = {"members": len(folders), "temperature": model.temperature}
     content["made_from"] = [folder_digest(folder) for folder in folders]
     if not is_made(out, content):

@@ -18,7 +18,6 @@ from vqa_tf.features.text_vectors import text_backbone
 from vqa_tf.hashing import bytes_digest, digest
 from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.models.weights import WORD_VECTORS, Arrays
-from vqa_tf.progress import say
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.training import TrainSettings
 from vqa_tf.text.answer_groups import AnswerGroups
@@ -30,7 +29,7 @@ from vqa_tf.training.open_answers import grounded_answers
 from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs
 from vqa_tf.training.stored_vectors import needs_vectors, stored_vectors
 from vqa_tf.training.targets import choose_answers
-from vqa_tf.training.validation_split import split_off_validation
+from vqa_tf.training.validation_split import split_off_validation, unseen
 
 
 @dataclass(frozen=True)
@@ -108,15 +107,5 @@ def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
         settings = replace(settings, embedding_size=vectors.shape[1])
     knowledge = Knowledge(vocabulary, answers, known.trained_on | TrainedOn.of(training), groups)
     if held_out:
-        validation = _unseen(validation, knowledge.trained_on, settings.val)
+        validation = unseen(validation, knowledge.trained_on, settings.val)
     return Plan(settings, start, photo_inputs, training, validation, knowledge, vectors)
-
-
-def _unseen(validation: list[Example], trained_on: TrainedOn, path: Path | None) -> list[Example]:
-    """Trained rows would flatter the best epoch and the calibration."""
-    seen = trained_on.has_rows(validation)
-    if seen.all():
-        raise UserError(f"Every row of {path} is also a training row; give other rows, or leave --val out.")
-    if seen.any():
-        say(f"leaving out {seen.sum():,} validation rows that are also training rows")
-    return [example for example, is_seen in zip(validation, seen, strict=True) if not is_seen]

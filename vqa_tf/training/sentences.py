@@ -12,6 +12,7 @@ from vqa_tf.examples.example import Example
 from vqa_tf.features.photo_inputs import PhotoInputs
 from vqa_tf.features.shelf import Rows
 from vqa_tf.models.batches import Batch, Encoded
+from vqa_tf.parts import in_parts
 from vqa_tf.settings.pretraining import PretrainSettings
 from vqa_tf.tensorflow_setup import tf
 from vqa_tf.text.corpus import Corpus
@@ -84,7 +85,7 @@ def corpus_sentences(survey: CorpusSurvey, vocabulary: Vocabulary, settings: Pre
         return sentences.map(without_autograph(lambda batch: ({"tokens": word_ids(batch)},) * len(shards))).prefetch(2)
 
     tokens = vocabulary.encode(survey.held_out, settings.max_words)
-    held_out = [{"tokens": tokens[start : start + 64]} for start in range(0, len(tokens), 64)]
+    held_out = [{"tokens": part} for part in in_parts(tokens, 64)]
     return Sentences(batches, steps_per_epoch, held_out, {})
 
 
@@ -99,5 +100,5 @@ def paired_sentences(
         training.photo, batch_size, settings.seed, lambda rows, shard: shard.batch(training, rows)
     )
     rows = np.random.default_rng(settings.seed).permutation(len(validation))
-    held_out = [validation.batch(rows[start : start + 64]) for start in range(0, len(rows), 64)]
+    held_out = [validation.batch(part) for part in in_parts(rows, 64)]
     return Sentences(batches, batches.steps_per_epoch, held_out, training.features)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from vqa_tf.errors import UserError
-from vqa_tf.examples.checking import distinct_images, photo_problems
+from vqa_tf.examples.checking import distinct_images, good_examples, photo_problems
 from vqa_tf.examples.labels import Labelled, read_labels
 from vqa_tf.examples.reading import read_questions
 from vqa_tf.features.catalogue import feature_sources
@@ -18,6 +18,7 @@ from vqa_tf.manifest import write_manifest
 from vqa_tf.models.attribute_head import build_attribute_head, load_vgg_layers
 from vqa_tf.models.graph_function import as_inputs, graph_function
 from vqa_tf.models.weights import WEIGHTS, weights_of, write_arrays
+from vqa_tf.parts import in_parts
 from vqa_tf.progress import say
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.pretraining import AttributeSettings
@@ -81,8 +82,9 @@ def train_attributes(
 
 def _labelled_photos(paths: Sequence[str | Path], settings: AttributeSettings) -> list[Labelled]:
     rows = [row for path in paths for row in read_labels(Path(path), settings)]
-    files = [read_questions(path, DataSettings(images=settings.images)) for path in settings.exclude]
-    if images := distinct_images(example for file in files for example in file.examples):
+    renamed = tuple(entry for entry in settings.column if entry.strip().lower().startswith("image"))
+    files = [read_questions(path, DataSettings(images=settings.images, column=renamed)) for path in settings.exclude]
+    if images := distinct_images(example for examples in good_examples(files) for example in examples):
         # COCO's names are unique, and its photos are often saved again at another size.
         excluded = {*map(photo_key, images), *(image.name for image in images if image.name.startswith("COCO_"))}
         kept = [row for row in rows if excluded.isdisjoint((row.image.name, photo_key(row.image)))]
@@ -108,7 +110,7 @@ def _task(head: keras.Model, grids: Rows, has: np.ndarray, settings: AttributeSe
     measure = graph_function(lambda batch: losses(batch, training=False))
 
     def validate() -> dict[str, float]:
-        results = [measure(batch_of(held_out[start : start + 16])) for start in range(0, len(held_out), 16)]
+        results = [measure(batch_of(rows)) for rows in in_parts(held_out, 16)]
         loss, is_right = (np.concatenate(parts) for parts in zip(*results, strict=True))
         return {"val_loss": float(loss.mean()), "top_precision": 100 * float(is_right.mean())}
 

@@ -26,16 +26,16 @@ class Validation:
         return 100 * float(total) / len(self._examples)
 
     def calibrate(self) -> None:
-        """Sets the model's temperature. Each route first gets its own, which goes into its last layer's weights."""
+        """Sets the model's temperature. How a route's own differs from that goes into its last layer's weights."""
         network = self._model.network
+        self._model.temperature = shared = self._best_temperature(np.ones(len(self._encoded), bool), 1.0)
         for name, takes in (network.routes(self._encoded.tokens) if network.routes else {}).items():
-            layer, temperature = network.whole.get_layer(name), self._best_temperature(np.asarray(takes))
-            layer.set_weights([weight / temperature for weight in layer.get_weights()])
-        self._model.temperature = self._best_temperature(np.ones(len(self._encoded), bool))
+            layer, own = network.whole.get_layer(name), self._best_temperature(np.asarray(takes), shared)
+            layer.set_weights([weight * (shared / own) for weight in layer.get_weights()])
 
-    def _best_temperature(self, counted: np.ndarray) -> float:
+    def _best_temperature(self, counted: np.ndarray, likely: float) -> float:
         """The one at which the top answer's score best foretells its marks, on the `counted` rows."""
-        loss = np.log(_TEMPERATURES) ** 2 * 2  # a weak pull towards 1, which matters only for a few dozen rows
+        loss = np.log(_TEMPERATURES / likely) ** 2 * 2  # a weak pull, which matters only for a few dozen rows
         for rows in filter(len, (rows[counted[rows]] for rows in self._encoded.in_photo_order())):
             logits = self._model.logits(self._encoded.batch(rows))
             marks, below_best = (self._scores(rows, logits), tf.constant(logits - logits.max(axis=1, keepdims=True)))

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import compress
+from pathlib import Path
 
 import numpy as np
 
@@ -31,11 +32,21 @@ def split_off_validation(examples: Sequence[Example], seed: int, trained_on: Tra
     return [*compress(examples, ~is_new), *kept], held_out
 
 
+def unseen(validation: list[Example], trained_on: TrainedOn, path: Path | None) -> list[Example]:
+    """Trained rows would flatter the best epoch and the calibration."""
+    seen = trained_on.has_rows(validation)
+    if seen.all():
+        raise UserError(f"Every row of {path} is also a training row; give other rows, or leave --val out.")
+    if seen.any():
+        say(f"leaving out {seen.sum():,} validation rows that are also training rows")
+    return [example for example, is_seen in zip(validation, seen, strict=True) if not is_seen]
+
+
 def hold_out(examples: Sequence[Example], unit: np.ndarray, wanted: float, seed: int) -> Split:
     """About `wanted` rows, in whole units. `unit` numbers each row's unit from 0."""
     sizes = np.bincount(unit)
     if len(sizes) < 2:
-        raise UserError("All rows share one photo or group, so none can be held out for validation; add others.")
+        raise UserError("The rows left for training share one photo or group, so none can be held out; add others.")
     order = np.random.default_rng(seed).permutation(len(sizes))
     order = order[sizes[order] <= max(3 * wanted, sizes.min())][: len(sizes) - 1]  # huge groups stay
     held_out = np.isin(unit, order[: np.searchsorted(np.cumsum(sizes[order]), wanted) + 1])

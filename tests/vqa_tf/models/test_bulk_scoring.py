@@ -10,7 +10,6 @@ from vqa_tf.models import batches, bulk_scoring
 def test_a_file_scores_as_its_questions_do_one_by_one(settings, trained, data, monkeypatch):
     monkeypatch.setattr(batches, "_MOST_QUESTIONS", 4)
     monkeypatch.setattr(bulk_scoring, "_MOST_CODE_VALUES", 11 * 32)
-    monkeypatch.setattr(bulk_scoring, "_PHOTOS_AT_ONCE", 2)
     model, examples = vqa_tf.load_model(trained(**settings)), read_questions(data / "test.csv").examples
     examples = [examples[row] for row in np.random.default_rng(0).integers(len(examples), size=30)]
     rows, scores = map(np.concatenate, zip(*model.score_examples(examples), strict=True))

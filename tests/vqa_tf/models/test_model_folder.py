@@ -60,3 +60,9 @@ def test_late_fusion_is_the_mean_of_the_logits_and_stands_alone(data, trained, o
     np.testing.assert_allclose(logits(fused), expected, atol=1e-3)
     with pytest.raises(UserError, match="already holds"):
         vqa_tf.fuse([folders[0], folders[2]], "fused")
+
+
+def test_a_fusion_is_not_calibrated_on_training_rows(data, trained):
+    members = [trained(val=data / "test.csv", features=name) for name in ("thumbnail", "none")]
+    with pytest.raises(UserError, match="also a training row"):
+        vqa_tf.fuse(members, "fused", val=data / "train.csv")

@@ -93,6 +93,14 @@ def test_counts_in_words_go_with_the_rest(data, tmp_path):
     assert vqa_tf.ask(data / "test/test0.png", "How many bands?", model)[0].answer == "two"
 
 
+def test_a_route_without_validation_rows_keeps_the_shared_temperature(routed, data):
+    model, examples = vqa_tf.load_model(routed), read_questions(with_all_routes(data, Path("v.csv"))).examples
+    counts = model.network.whole.get_layer("count_answers").kernel
+    before = counts.numpy()
+    Validation(model, [row._replace(answers=("red",)) for row in examples[3::4]]).calibrate()
+    assert model.temperature > 2 and np.array_equal(counts.numpy(), before)
+
+
 def test_each_route_is_calibrated_on_its_own_questions(routed, data):
     model, examples = vqa_tf.load_model(routed), read_questions(with_all_routes(data, Path("v.csv"))).examples
     # The counts become a toss-up, and the other answers stay as they were learnt.

@@ -8,6 +8,7 @@ import pytest
 import vqa_tf
 from tests import toy
 from tests.tiny_english import TinyEnglish
+from vqa_tf.errors import UserError
 from vqa_tf.features.catalogue import feature_source
 from vqa_tf.models.attribute_head import build_attribute_head, chances
 
@@ -57,3 +58,10 @@ def test_captions_give_content_words_with_or_without_the_novel_ones_and_spare_ex
     settings = SETTINGS | {"steps": 1, "attributes": 1, "images": data / "train", "english": TinyEnglish()}
     for more, expected in (({}, ["dog"]), ({"novel_words": "novel.txt", "exclude": "test.csv"}, ["dog", "kite"])):
         assert feature_source(str(vqa_tf.train_attributes("captions.json", **settings, **more))).attributes == expected
+
+
+def test_a_test_file_with_a_bad_row_cannot_be_excluded_in_part(data):
+    labels = toy.write_csv(Path("labels.csv"), [(data / "test/test0.png", "red")], ("Photo", "Labels"))
+    Path("test.csv").write_text("Photo,question\n1.jpg,Why?\n2.jpg,Red, or not?")
+    with pytest.raises(UserError, match=r"test\.csv row 3"):
+        vqa_tf.train_attributes(labels, **SETTINGS, column="image=Photo", exclude="test.csv")

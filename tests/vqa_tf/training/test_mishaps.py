@@ -10,7 +10,7 @@ import pytest
 from tests.vqa_tf.training.processes import run, started
 from vqa_tf.errors import UserError
 from vqa_tf.manifest import HISTORY
-from vqa_tf.models.weights import WEIGHTS
+from vqa_tf.models.weights import WEIGHTS, read_arrays, write_arrays
 from vqa_tf.training import checkpoint, fitting
 from vqa_tf.training.runs import CHECKPOINT
 
@@ -66,6 +66,15 @@ def test_a_damaged_checkpoint_is_not_trusted(damage, job, monkeypatch, capsys):
     path.write_bytes(damage(path.read_bytes()))
     run(job)
     assert "is damaged; starting again" in capsys.readouterr().err
+
+
+def test_a_sound_checkpoint_of_another_version_is_kept(job, monkeypatch):
+    stop_with(signal.SIGINT, job, monkeypatch)
+    path = Path("out", CHECKPOINT)
+    write_arrays(path, {str(index): array for index, array in enumerate(read_arrays(path).values())})
+    with pytest.raises(UserError, match="another version"):
+        run(job)
+    assert "0" in read_arrays(path)
 
 
 def test_failed_writes_are_one_sentence(job, monkeypatch):
