@@ -52,7 +52,7 @@ def plain(examples):
         ("unicode.txt", table("\t").encode("utf-16")),
         ("title.csv", "sep=;\nOur questions, 2026;;\n;;\n" + table(";", end="\n;;\n\n")),
         ("headings.csv", table(",", header=(" Image", "QUESTION ", "Answer"))),
-        ("zipped.csv.gz", gzip.compress(table(",").encode())),
+        ("zipped.csv.gz", gzip.compress(table(",").encode(), mtime=0)),
         ("lines.jsonl", "\n\n".join(map(json.dumps, RECORDS))),
         ("lines.json", "\n".join(map(json.dumps, RECORDS))),
         ("list.jsonl", json.dumps(RECORDS, indent=1)),

@@ -23,7 +23,7 @@ def sentences(*paths):
         ("prose.txt", PROSE.encode()),
         ("windows.txt", PROSE.replace("\n", "\r\n").encode("utf-8-sig")),
         ("wide.txt", LINES.encode("utf-16")),
-        ("zipped.gz", gzip.compress(PROSE.encode())),
+        ("zipped.gz", gzip.compress(PROSE.encode(), mtime=0)),
     ],
 )
 def test_corpora_as_people_save_them(name, content):

@@ -42,7 +42,7 @@ def test_word_vectors_as_people_save_them(content):
         ("v.txt", GLOVE[:-3], "line 3 is not a word and 2 numbers"),
         ("v.txt", "4 2\n" + GLOVE, "ends after 3 of its 4 words"),
         ("v.txt", GLOVE.replace("3e-1", "nan"), "line 2 is not"),
-        ("v.gz", gzip.compress(GLOVE.encode())[:-9], "v.gz"),
+        ("v.gz", gzip.compress(GLOVE.encode(), mtime=0)[:-9], "v.gz"),
     ],
 )
 def test_damaged_word_vectors_are_named(name, content, cause):
