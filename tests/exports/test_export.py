@@ -52,9 +52,13 @@ def test_no_photo_or_question_leaves_with_an_export(kind, data, exported):
 
 
 def test_a_wrong_export_is_not_left_behind(trained, monkeypatch):
-    probabilities = Model.probabilities
-    wrong_in_a_graph = lambda self, logits: probabilities(self, logits if hasattr(logits, "flat") else -logits)  # noqa: E731
-    monkeypatch.setattr(Model, "probabilities", wrong_in_a_graph)
+    convert = Model.one_question_tflite
+
+    def with_scores_reversed(model, *arguments):
+        model.temperature *= -1
+        return convert(model, *arguments)
+
+    monkeypatch.setattr(Model, "one_question_tflite", with_scores_reversed)
     with pytest.raises(UserError, match="does not answer as its source"):
         vqa_tf.export(trained(), format="tflite", out="export")
     assert list(Path().iterdir()) == []

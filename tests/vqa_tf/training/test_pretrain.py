@@ -61,7 +61,7 @@ def questions(name, nouns, copies):
 def test_only_the_pre_trained_model_answers_about_novel_words(arch, autoencoders):
     train, test = questions("train", KNOWN, 10), questions("test", NOVEL, 1)
     Path("oracle.txt").write_text("\n".join(NOVEL["animal"] + NOVEL["food"]))
-    settings = {"features": "none", "steps": 100, "arch": arch, "fusion_size": 16}
+    settings = {"features": "none", "steps": 100, "arch": arch, "fusion_size": 16, "learning_rate": 0.01}
     pretrained = vqa_tf.train(train, init=autoencoders[arch].folder, **settings)
     plain = vqa_tf.train(train, vocab="oracle.txt", **toy.SIZES, **settings)
     assert vqa_tf.evaluate(test, pretrained)["overall"] == 100
