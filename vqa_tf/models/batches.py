@@ -12,8 +12,8 @@ from vqa_tf.numbering import number_distinct
 from vqa_tf.parts import in_parts
 from vqa_tf.text.vocabulary import Vocabulary
 
-_MOST_QUESTIONS = 2048
-_MOST_FEATURE_VALUES = 1 << 23
+_MOST_QUESTIONS = 3500
+_MOST_FEATURE_VALUES = 1 << 22
 
 Batch = dict[str, np.ndarray]
 
