@@ -97,9 +97,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def require_writable(path: Path) -> None:
-    """Raises now what writing `path` would raise after the slow work. A repeat may need to write nothing."""
-    if path.is_file():
-        return
+    """Raises now what writing `path` would raise after the slow work."""
     with faults_named(path), scratch_folder(next(folder for folder in path.resolve().parents if folder.exists())):
         pass
 

@@ -50,7 +50,7 @@ def ask(
         raise UserError(f"--explain writes a PNG file; end its name in .png, not {chosen.explain.name!r}.")
     if not questions:
         return []
-    if chosen.explain:
+    if chosen.explain and (chosen.overwrite or not chosen.explain.exists()):  # a repeat writes nothing
         require_writable(chosen.explain)
     answerer = load_model(model, precomputed=chosen.precomputed).offering(chosen.choice)
     chooser = Chooser(answerer.knowledge.answers)

@@ -36,7 +36,8 @@ class ReportFile:
             text = path.read_bytes().decode(errors="replace")
             if text != report._sealed(text.rpartition(_SEAL)[0]):
                 raise UserError(f"{path} already exists with other contents; choose another name, or give --overwrite.")
-        require_writable(path)
+        else:
+            require_writable(path)
         return report
 
     def write(self, page: str) -> None:
