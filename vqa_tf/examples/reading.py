@@ -201,7 +201,8 @@ def _several(values: dict[str, Any], names: tuple[str, ...], kind: str) -> tuple
     if value is None or value == "":
         if not (numbered := _numbered_columns(names, kind)):
             return ()
-        first, others = _texts(values.get(kind)), _texts([values[name] for name in numbered])
+        others = _texts([values[name] for name in numbered])
+        first = _texts(values.get("answer")) if kind == "answer" else ()  # a plain `choice` may name the right one
         # Beside answer1 and the rest, a plain `answer` that repeats one of them is their summary.
         is_summary = set(first) <= set(others) and numbered[0].removeprefix(kind).lstrip("_0") in ("", "1")
         return others if is_summary else first + others

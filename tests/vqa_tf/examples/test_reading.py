@@ -100,6 +100,10 @@ def test_several_answers(content):
     assert read("a.csv", "image,question," + content)[0].answers == ("NA", "b")
 
 
+def test_a_column_that_names_the_right_choice_is_no_choice():
+    assert read("a.csv", "image,question,choice,choice1,choice2\na.jpg,Q?,B,cat,dog")[0].choices == ("cat", "dog")
+
+
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
 @given(st.lists(st.text("ab ,;\t\"'\n|é猫=", min_size=1).map(str.strip).filter(bool), min_size=1, max_size=4))
 def test_any_answer_survives_a_csv_file(answers):
