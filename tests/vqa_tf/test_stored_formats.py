@@ -13,11 +13,13 @@ import vqa_tf
 from vqa_tf.errors import UserError
 from vqa_tf.exports.runner_script import runner_script
 from vqa_tf.features.catalogue import feature_source
+from vqa_tf.models.architectures import ARCHITECTURES
 from vqa_tf.tensorflow_setup import keras
 
 STORED = Path(__file__).parents[1] / "stored"
 EXPECTED = json.loads((STORED / "expected.json").read_text())
 PHOTOS, QUESTIONS = [STORED / name for name in EXPECTED["photos"]], EXPECTED["questions"]
+SCORES = json.loads((STORED / "scores.json").read_text())
 
 
 def newer(name):
@@ -37,6 +39,36 @@ def test_it_scores_the_same(name):
     model = vqa_tf.load_model(STORED / name)
     assert model.knowledge.answers == EXPECTED["answers"]
     np.testing.assert_allclose(model.score(PHOTOS, QUESTIONS), EXPECTED["scores"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", SCORES["models"])
+def test_every_architecture_and_export_scores_the_same(name):
+    model, expected = vqa_tf.load_model(STORED / name), SCORES["models"][name]
+    assert model.knowledge.answers == expected["answers"]
+    scores = model.score([STORED / photo for photo in SCORES["photos"]], SCORES["questions"])
+    # A relative bound holds the unlikely answers too. Grids are rounded to float16, which processors may do apart.
+    np.testing.assert_allclose(scores, expected["scores"], rtol=5e-3, atol=1e-9)
+
+
+def test_no_architecture_lacks_a_stored_model():
+    manifests = [json.loads(file.read_text()) for file in STORED.glob("*/manifest.json")]
+    assert {manifest["settings"]["arch"] for manifest in manifests if manifest["kind"] == "model"} == set(ARCHITECTURES)
+
+
+def test_the_attribute_folder_gives_the_same_features():
+    source, expected = feature_source(str(STORED / "attributes")), SCORES["attributes"]
+    assert source.attributes == expected["words"]
+    np.testing.assert_allclose(source.encode(PHOTOS)["vector"], expected["chances"], atol=1e-4)
+
+
+@pytest.mark.parametrize("name", ["fusion-savedmodel", "fusion-bundle"])
+def test_an_export_still_verifies_against_its_source(name):
+    assert vqa_tf.verify(STORED / name).passed
+
+
+def test_a_bundle_passes_its_own_self_test():
+    result = subprocess.run([sys.executable, STORED / "fusion-bundle/run.py"], capture_output=True, text=True)
+    assert result.returncode == 0 and "passed: 6 cases" in result.stdout
 
 
 def test_the_store_gives_the_same_scores_with_nothing_computed(cache):
