@@ -32,5 +32,6 @@ def encode(settings: ModelSettings, embedding: keras.Layer, inputs: Inputs) -> t
         table, photo_row = keras.ops.concatenate([table, *codes]), keras.ops.expand_dims(inputs.photo_index, 1)
     else:  # zeros stand in for the photo
         codes, table, photo_row = [], keras.ops.pad(table, [[0, 1], [0, 0]]), keras.ops.zeros_like(rows[:, :1])
-    rows = keras.ops.concatenate([photo_row + keras.ops.size(words), rows], axis=1)
+    word_count = keras.ops.sum(keras.ops.ones_like(words))  # `ops.size` gives None for a length that varies
+    rows = keras.ops.concatenate([photo_row + word_count, rows], axis=1)
     return blocks.lstm(settings)(table, rows)[1], codes

@@ -42,6 +42,8 @@ class PrefixLSTM(keras.layers.Layer):
             )
             for depth in range(layers)
         ]
+        for lstm in self.lstms:
+            lstm.supports_masking = True  # Keras 3.16 honours an LSTM's mask, but warns that it does not
 
     def get_config(self) -> dict[str, Any]:
         names = ("units", "layers", "dropout", "share_prefixes")
