@@ -19,7 +19,7 @@ class Split:
     novel_words: Path | None
 
     @classmethod
-    def in_folder(cls, folder: Path, novel_words: Path | None = None) -> "Split":
+    def in_folder(cls, folder: Path, novel_words: Path | None = None) -> Split:
         """The files that `split` writes, ones named like them, or the official VQA ones."""
 
         def find(*patterns: str) -> Path | None:

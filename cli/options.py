@@ -5,7 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, Optional
+from typing import Annotated, Any
 
 import typer
 
@@ -49,7 +49,7 @@ def _parameter(field: dataclasses.Field) -> inspect.Parameter:
         metavar="|".join(field.metadata["choices"]) or (None if kind is bool else f"<{kind.__name__.lower()}>"),
         show_default=False,
     )
-    annotation: Any = Optional[list[kind] if several else kind]  # type: ignore[valid-type]  # noqa: UP045
+    annotation: Any = (list[kind] if several else kind) | None  # type: ignore[valid-type]
     return inspect.Parameter(
         field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[annotation, option]
     )

@@ -42,7 +42,7 @@ def read_text(path: Path) -> str:
         raise UserError(
             f"{path} line {line} is not UTF-8 text; save the file as UTF-8 (in Excel, CSV UTF-8)."
         ) from None
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise UserError(f"{path} is not a whole gzip file; copy or download it again.") from None
     except OSError as error:
         raise UserError(f"Cannot read {path}: {error.strerror}.") from None

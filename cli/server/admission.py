@@ -45,7 +45,7 @@ class Admission:
                         raise Refusal(503, _BUSY)
                     body += chunk
                     self._bytes += len(chunk)
-        except (TimeoutError, ClientDisconnect):
+        except TimeoutError, ClientDisconnect:
             raise Refusal(408, f"The request did not arrive whole within {limits.UPLOAD_SECONDS} seconds.") from None
 
 

@@ -42,7 +42,7 @@ class Batcher(Answerer):
 
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
         scores = []
-        for outcome in self.submit(list(map(Row, questions, photos))).result():
+        for outcome in self.submit(list(map(Row, questions, photos, strict=True))).result():
             if isinstance(outcome, Exception):
                 raise outcome
             scores.append(outcome)

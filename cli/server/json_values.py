@@ -56,6 +56,6 @@ def as_floats(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
         if cells.shape == shape and set(map(type, cells.flat)) <= {int, float}:
             with np.errstate(over="ignore"):
                 return cells.astype(np.float32)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         pass
     raise UserError(f"Each {name!r} must be numbers of shape {list(shape)}.")

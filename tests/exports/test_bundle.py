@@ -1,3 +1,4 @@
+import ast
 import json
 import shutil
 import subprocess
@@ -29,6 +30,13 @@ def test_the_runner_needs_only_litert_numpy_and_pillow(data, exported):
     assert (result.returncode, result.stderr) == (0, "")
     assert all(word in result.stdout for word in ("passed", "latency", "memory"))
     assert "band?  red" in run(exported("tflite"), data / "test/test0.png", "What colour is the band?").stdout
+
+
+def test_the_scripts_in_exports_keep_to_the_syntax_of_older_pythons(exported):
+    scripts = [*exported("tflite").glob("*.py"), *exported("savedmodel").glob("*.py")]
+    assert len(scripts) == 3
+    for script in scripts:
+        ast.parse(script.read_text(encoding="utf-8"), script.name, feature_version=(3, 10))
 
 
 @pytest.mark.parametrize(

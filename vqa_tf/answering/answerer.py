@@ -44,7 +44,7 @@ class Answerer(ABC):
         """The scores and each question's attention, if it `has_attention`."""
         raise NotImplementedError
 
-    def offering(self, choices: Iterable[str]) -> "Answerer":
+    def offering(self, choices: Iterable[str]) -> Answerer:
         """An answerer that can also score `choices`, if this one is able to learn them on the spot."""
         return self
 

@@ -36,7 +36,7 @@ class Knowledge:
             np.savez(scratch, **vars(self.trained_on))
 
     @classmethod
-    def load(cls, folder: Path, manifest: Mapping[str, Any]) -> "Knowledge":
+    def load(cls, folder: Path, manifest: Mapping[str, Any]) -> Knowledge:
         require_modest_zip(folder / _HISTORY)
         with np.load(folder / _HISTORY, allow_pickle=False) as hashes:
             trained_on = TrainedOn(**{name: hashes[name].astype("<u8", casting="equiv") for name in hashes})

@@ -60,7 +60,7 @@ class TrainedOn:
     answers: np.ndarray = field(default_factory=_hashes)
 
     @classmethod
-    def of(cls, examples: Sequence[Example]) -> "TrainedOn":
+    def of(cls, examples: Sequence[Example]) -> TrainedOn:
         photos = np.stack([photo_hashes(examples), photo_hashes(examples, _noted_name)])
         answers = _answer_hashes({answer for example in examples for answer in example.answers})
         return cls(np.unique(photos ^ _question_hashes(examples)), np.unique(photos), np.unique(answers))
@@ -80,5 +80,5 @@ class TrainedOn:
     def has_answers(self, answers: Iterable[str]) -> np.ndarray:
         return np.isin(_answer_hashes(answers), self.answers)
 
-    def __or__(self, other: "TrainedOn") -> "TrainedOn":
+    def __or__(self, other: TrainedOn) -> TrainedOn:
         return TrainedOn(**{name: np.union1d(mine, vars(other)[name]) for name, mine in vars(self).items()})

@@ -60,7 +60,7 @@ def histories(folder: Path) -> Iterator[History]:
     elif manifest["kind"] == "model" and (folder / HISTORY).is_file():
         try:
             yield _read(folder / HISTORY)
-        except (UserError, LookupError, TypeError, ValueError, csv.Error):
+        except UserError, LookupError, TypeError, ValueError, csv.Error:
             say(f"{folder / HISTORY} is damaged, so its curves are left out")
 
 

@@ -24,7 +24,7 @@ class Groups:
     question_types: Rows
 
     @classmethod
-    def of(cls, examples: Sequence[Example], is_novel: Sequence[bool] | None) -> "Groups":
+    def of(cls, examples: Sequence[Example], is_novel: Sequence[bool] | None) -> Groups:
         parts = dict.fromkeys(ANSWER_TYPES, _NO_ROWS) | _rows_by(map(answer_type, examples))
         if is_novel is not None:
             parts["novel"] = np.flatnonzero(is_novel)

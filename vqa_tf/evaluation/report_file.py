@@ -27,7 +27,7 @@ class ReportFile:
     @classmethod
     def claim(
         cls, path: Path, file: QuestionFile, contenders: Sequence[Contender], settings: EvaluateSettings
-    ) -> "ReportFile":
+    ) -> ReportFile:
         """Refuses a path that holds anything but this very report, unless the settings say to overwrite."""
         if path.is_dir() or path.suffix.lower() not in (".html", ".htm"):
             raise UserError(f"--report {path} is not an HTML file; name one, such as report.html.")

@@ -12,7 +12,6 @@ from vqa_tf.examples.reading import NO_ANSWER, QuestionFile, read_questions
 from vqa_tf.features.catalogue import feature_sources
 from vqa_tf.features.source import FeatureSource
 from vqa_tf.images.photos import photo_problem
-from vqa_tf.parts import in_parts
 from vqa_tf.progress import progress
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.text.answers import count_answers
@@ -83,11 +82,11 @@ def distinct_images(examples: Iterable[Example]) -> list[Path]:
 def photo_problems(images: Sequence[Path]) -> dict[Path, str]:
     problems: dict[Path, str] = {}
     with ThreadPoolExecutor() as pool, progress("checking photos", total=len(images), unit="photo") as bar:
-        # Some at a time, so that Ctrl-C does not wait for the rest.
-        for batch in in_parts(images, 256):
-            found = zip(batch, pool.map(photo_problem, batch), strict=True)
-            problems |= {image: problem for image, problem in found if problem}
-            bar.update(len(batch))
+        # Only some are queued, so that Ctrl-C does not wait for the rest.
+        for image, problem in zip(images, pool.map(photo_problem, images, buffersize=256), strict=True):
+            if problem:
+                problems[image] = problem
+            bar.update()
     return problems
 
 

@@ -38,7 +38,7 @@ def official_records(path: Path, content: dict[str, Any], settings: DataSettings
             values = {"id": identifier, "image": photo(int(float(question["image_id"])))}
             values |= {"question": question["question"], "choices": question.get("multiple_choices")}
             annotation = annotations.get(identifier, {})
-        except (KeyError, TypeError, ValueError, OverflowError):
+        except KeyError, TypeError, ValueError, OverflowError:
             yield Record(f"item {number}", {}, "it needs a question_id, a numeric image_id and a question")
             continue
         problem = f"{annotations_file} has no answers to it" if annotations and not annotation else None
@@ -55,5 +55,5 @@ def _annotations_beside(path: Path) -> Path | None:
 def _annotations_by_id(path: Path) -> dict[int, dict[str, Any]]:
     try:
         return {annotation["question_id"]: annotation for annotation in read_json(path)["annotations"]}
-    except (KeyError, TypeError):
+    except KeyError, TypeError:
         raise UserError(f"{path} is not an official VQA annotations file; correct --annotations.") from None

@@ -17,7 +17,7 @@ def photo_locator(root: Path) -> Callable[[str], Path]:
     def names_in(folder: Path) -> frozenset[str]:
         try:
             return frozenset(os.listdir(folder))  # noqa: PTH208  (names alone are five times as quick)
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return frozenset()
 
     @functools.cache

@@ -109,7 +109,7 @@ def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
         if line.strip():
             try:
                 yield f"line {number}", json.loads(line)
-            except (ValueError, RecursionError):
+            except ValueError, RecursionError:
                 yield f"line {number}", None
 
 

@@ -25,7 +25,7 @@ class PhotoInputs:
     """For each source, what the model reads of it."""
 
     @classmethod
-    def of(cls, sources: Sequence[FeatureSource], parts: Sequence[str] = ("vector",)) -> "PhotoInputs":
+    def of(cls, sources: Sequence[FeatureSource], parts: Sequence[str] = ("vector",)) -> PhotoInputs:
         for source in sources:
             if not set(parts) <= source.shapes.keys():
                 raise UserError(f"{source.name} has no grid of regions; use a built-in backbone for --features.")
@@ -68,9 +68,7 @@ class PhotoInputs:
         )
 
     @classmethod
-    def referred_to(
-        cls, reference: list[dict[str, Any]], folder: Path, precomputed: Path | None = None
-    ) -> "PhotoInputs":
+    def referred_to(cls, reference: list[dict[str, Any]], folder: Path, precomputed: Path | None = None) -> PhotoInputs:
         sources = [_referred_source(entry["name"], folder, precomputed) for entry in reference]
         inputs = cls(sources, [list(entry["shapes"]) for entry in reference])
         if not inputs.matches(reference):

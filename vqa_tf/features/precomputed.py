@@ -124,5 +124,5 @@ def _names_of(image: Path) -> Iterator[str]:
 def _shared_folders(folder: str, image: Path) -> int | None:
     """How many folders agree, counting from the nearest. None if some are named and the nearest differs."""
     named = [part for part in folded(folder).split("/")[::-1] if part not in (".", "..")]
-    depth = sum(itertools.takewhile(bool, map(operator.eq, named, map(folded, folder_names(image)))))
+    depth = sum(itertools.takewhile(bool, map(operator.eq, named, map(folded, folder_names(image)), strict=False)))
     return depth if depth or not named else None

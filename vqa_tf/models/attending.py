@@ -22,7 +22,7 @@ class Words:
     rows: Any  # (questions, steps), positions in `table`, -1 in the padding
     tokens: Any  # (questions, steps)
 
-    def holding(self, table: Any) -> "Words":
+    def holding(self, table: Any) -> Words:
         return dataclasses.replace(self, table=table)
 
     def pack(self, padded: Any) -> Any:

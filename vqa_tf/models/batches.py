@@ -25,7 +25,7 @@ class Encoded:
     features: dict[str, Rows]
 
     @classmethod
-    def of(cls, examples: Sequence[Example], vocabulary: Vocabulary, max_words: int, inputs: PhotoInputs) -> "Encoded":
+    def of(cls, examples: Sequence[Example], vocabulary: Vocabulary, max_words: int, inputs: PhotoInputs) -> Encoded:
         images, photo = number_distinct(example.image for example in examples)
         tokens = vocabulary.encode([example.question for example in examples], max_words)
         return cls(tokens, photo, inputs.stored(images))

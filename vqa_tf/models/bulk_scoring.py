@@ -1,9 +1,8 @@
 """Scoring many questions, in the order that lets a network share the most work."""
 
 import functools
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -57,9 +56,4 @@ def _scored(run: Callable[[Batch], Batch], encoded: Encoded, batches: Iterable[n
 def _overlapped(work: Callable[[np.ndarray], Any], batches: Iterable[np.ndarray]) -> Iterator[Any]:
     """One batch's small steps, and the caller's own work, leave cores idle that another batch can use."""
     with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
-        under_way: deque[Future] = deque()
-        for batch in batches:
-            under_way.append(pool.submit(work, batch))
-            if len(under_way) > _BATCHES_AT_ONCE:
-                yield under_way.popleft().result()
-        yield from (future.result() for future in under_way)
+        yield from pool.map(work, batches, buffersize=_BATCHES_AT_ONCE)

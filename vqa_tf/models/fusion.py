@@ -65,7 +65,7 @@ class FusedModel(Model):
         super().__init__(network, Knowledge(vocabulary, answers, trained_on), photo_inputs, max_words, temperature)
 
     @classmethod
-    def load(cls, folder: Path, precomputed: Path | None = None) -> "FusedModel":
+    def load(cls, folder: Path, precomputed: Path | None = None) -> FusedModel:
         manifest = read_manifest(folder, "fusion")
         with damage_named(folder):
             model = cls([load_trained(folder / f"member_{index}", precomputed) for index in range(manifest["members"])])

@@ -128,7 +128,7 @@ class SingleModel(Model):
         new = Chooser(self.knowledge.answers).unscored(list(dict.fromkeys(choices)))
         return self.knowing(general=new) if new and ARCHITECTURES[self.settings.arch].is_grounded else self
 
-    def knowing(self, taught: Sequence[str] = (), general: Sequence[str] = ()) -> "SingleModel":
+    def knowing(self, taught: Sequence[str] = (), general: Sequence[str] = ()) -> SingleModel:
         """A grounded model's copy with more words and answers. Taught answers are favoured over general ones."""
         old = self.knowledge
         trained, old_taught, old_general = old.groups.split(old.answers)
@@ -160,7 +160,7 @@ class SingleModel(Model):
         write_manifest(folder, "model", content)
 
     @classmethod
-    def load(cls, folder: Path, precomputed: Path | None = None) -> "SingleModel":
+    def load(cls, folder: Path, precomputed: Path | None = None) -> SingleModel:
         manifest = read_manifest(folder, "model")
         with damage_named(folder):
             photo_inputs = PhotoInputs.referred_to(manifest["features"], folder, precomputed)

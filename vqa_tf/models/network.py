@@ -36,7 +36,7 @@ class Inputs:
     photos: dict[str, Any]  # (photos, ...) by input name
 
     @classmethod
-    def of(cls, max_words: int, photo_shapes: Shapes) -> "Inputs":
+    def of(cls, max_words: int, photo_shapes: Shapes) -> Inputs:
         return cls(
             keras.Input((max_words,), dtype="int32", name="tokens"),
             keras.Input((), dtype="int32", name="photo_index"),

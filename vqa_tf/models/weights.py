@@ -29,7 +29,7 @@ def read_arrays(path: Path) -> Arrays:
         with safetensors.safe_open(path, "numpy") as file:
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
             noted = (file.metadata() or {}).get("crc32")
-    except (safetensors.SafetensorError, OSError, TypeError):
+    except safetensors.SafetensorError, OSError, TypeError:
         raise damaged from None
     if noted != _checksum(arrays):
         raise damaged

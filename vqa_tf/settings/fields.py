@@ -3,7 +3,6 @@
 import dataclasses
 import difflib
 import math
-import types
 import typing
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -18,7 +17,7 @@ def setting(default: Any, help: str, *, least: float = 0, below: float = math.in
     return dataclasses.field(default=default, metadata=metadata)
 
 
-def another_default(settings: type["Settings"], name: str, default: Any) -> Any:
+def another_default(settings: type[Settings], name: str, default: Any) -> Any:
     """An inherited setting, with a default that suits this command better."""
     return dataclasses.field(default=default, metadata=settings.__dataclass_fields__[name].metadata)
 
@@ -34,7 +33,7 @@ def did_you_mean(name: str, known: Iterable[str]) -> str:
 
 def value_type(annotation: Any) -> tuple[type, bool]:
     """The plain type behind `X`, `X | None` or `tuple[X, ...]`, and whether there may be several."""
-    if isinstance(annotation, types.UnionType) or typing.get_origin(annotation) is tuple:
+    if typing.get_origin(annotation) in (typing.Union, tuple):
         return typing.get_args(annotation)[0], typing.get_origin(annotation) is tuple
     return annotation, False
 
@@ -66,7 +65,7 @@ class Settings:
         return cls(**{name: value for name, value in values.items() if value is not None})
 
     @classmethod
-    def within(cls, larger: "Settings") -> Self:
+    def within(cls, larger: Settings) -> Self:
         """The part of `larger` that this class declares."""
         return cls(**{name: getattr(larger, name) for name in cls.names()})
 
@@ -88,7 +87,7 @@ def _checked(field: dataclasses.Field, kind: type, value: Any) -> Any:
         least, below = field.metadata["least"], field.metadata["below"]
         try:
             number = math.nan if isinstance(value, bool) else float(value)
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             number = math.nan
         if not least <= number < below or number != kind(number):
             wanted = "a whole number" if kind is int else "a number"

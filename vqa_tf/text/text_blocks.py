@@ -21,5 +21,5 @@ def text_blocks(file: Path, errors: str = "replace") -> Iterator[str]:
         with open_unzipped(file) as stream:
             texts, _ = webencodings.iter_decode(iter(lambda: stream.read(BLOCK), b""), "utf-8", errors=errors)
             yield from map(newlines.decode, texts)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise UserError(f"{file} is not a whole gzip file; copy or download it again.") from None

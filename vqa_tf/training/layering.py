@@ -1,7 +1,7 @@
 """Settling a training command's settings from all that has a say in them."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from vqa_tf.model_names import model_folder
 from vqa_tf.models.architectures import ARCHITECTURES
@@ -13,10 +13,8 @@ from vqa_tf.training.starting_point import StartingPoint
 
 _FINE_TUNING_RATE = 2e-3  # a higher one moves trained words away from those that only `--init` knows
 
-Chosen = TypeVar("Chosen", bound=Settings)
 
-
-def settle(
+def settle[Chosen: Settings](
     kind: type[Chosen], command: str, given: Mapping[str, Any], starts: Sequence[str], conditions: Sequence[str] = ()
 ) -> tuple[Chosen, StartingPoint | None]:
     """Later layers win: the architecture's defaults, the recipe, `--init`, then what the user gave.

@@ -27,7 +27,7 @@ class StartingPoint:
     fingerprint: str
 
     @classmethod
-    def load(cls, folder: Path, *kinds: str) -> "StartingPoint":
+    def load(cls, folder: Path, *kinds: str) -> StartingPoint:
         manifest = read_manifest(folder, *kinds)
         with damage_named(folder):
             content = manifest["kind"], manifest["settings"], Knowledge.load(folder, manifest), manifest["features"]

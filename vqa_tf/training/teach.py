@@ -1,6 +1,5 @@
 """`teach`: new objects for a grounded model, with no photos and no training."""
 
-import os
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -45,7 +44,7 @@ def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plu
 
 
 def _phrases(entry: str | Path) -> list[str]:
-    if isinstance(entry, Path) or file_kind(Path(entry)) in _LISTS or ("." in entry and os.path.isfile(entry)):  # noqa: PTH113
+    if isinstance(entry, Path) or file_kind(Path(entry)) in _LISTS or ("." in entry and Path(entry).is_file()):
         return read_phrases(Path(entry))
     if words := tokenize(entry):
         return [" ".join(words)]

@@ -48,7 +48,7 @@ def hold_out(examples: Sequence[Example], unit: np.ndarray, wanted: float, seed:
     if len(sizes) < 2:
         raise UserError("The rows left for training share one photo or group, so none can be held out; add others.")
     order = np.random.default_rng(seed).permutation(len(sizes))
-    order = order[sizes[order] <= max(3 * wanted, sizes.min())][: len(sizes) - 1]  # huge groups stay
+    order = order[sizes[order] <= max(3 * wanted, int(sizes.min()))][: len(sizes) - 1]  # huge groups stay
     held_out = np.isin(unit, order[: np.searchsorted(np.cumsum(sizes[order]), wanted) + 1])
     return list(compress(examples, ~held_out)), list(compress(examples, held_out))
 

@@ -21,7 +21,7 @@ def predictions(client, instances, **more):
 
 def test_both_forms_give_the_models_scores(client, model):
     photos, questions = [photo("red"), photo("blue", "bottom")], [COLOUR, SIDE]
-    rows = predictions(client, list(map(instance, photos, questions)))
+    rows = predictions(client, list(map(instance, photos, questions, strict=True)))
     assert [row["answers"][0] for row in rows] == ["red", "bottom"]
     for row, expected in zip(rows, model.score(photos, questions), strict=True):
         assert row.keys() == NOT_OK.keys() and row["ok"] is True
