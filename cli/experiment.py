@@ -15,6 +15,7 @@ from vqa_tf.settings.fields import flag
 from vqa_tf.settings.fitting import RUNS
 from vqa_tf.settings.toml_files import read_toml, recipe_file
 from vqa_tf.settings.training import TrainSettings
+from vqa_tf.text.word_vectors import require_gensim
 
 _COMMANDS = ("split", "vocab", "pair", "pretrain_ae", "train_attributes", "train", "evaluate")
 
@@ -84,6 +85,8 @@ def _rows(
         for name, is_needed in needs.items():
             if is_needed and not getattr(settings, name):
                 raise UserError(f"Row {row.name} of {file.name} needs {flag(name)}; give it, or pick rows with --only.")
+        if row.vocab in ("general", "expanded") and not settings.vectors:
+            require_gensim(f"Row {row.name} of {file.name}")
     return rows
 
 

@@ -15,12 +15,15 @@ from vqa_tf.settings.preparing import VocabSettings
 from vqa_tf.text.plurals import plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
+from vqa_tf.text.word_vectors import require_gensim, word_vectors
 
 
 def make_vocabulary(data: str | Path, out: str | Path, **settings: Any) -> list[str]:
     """Write a word list, one word on each line, and return it. `settings` are `VocabSettings`."""
     chosen = VocabSettings.of(settings)
     require_writable(Path(out))
+    if chosen.setting == "general" and not chosen.vectors:
+        require_gensim("The general vocabulary")
     (examples,) = good_examples([read_questions(Path(data), chosen)])
     words = sorted({word for example in examples for word in tokenize(example.question)})
     if chosen.setting == "oracle":
@@ -37,7 +40,6 @@ def make_vocabulary(data: str | Path, out: str | Path, **settings: Any) -> list[
 
 def _from_corpus(known: list[str], settings: VocabSettings) -> list[str]:
     from vqa_tf.text.corpus import Corpus  # brings in TensorFlow
-    from vqa_tf.text.word_vectors import word_vectors
 
     corpus = Corpus(settings.corpus)
     counts = corpus.word_counts()

@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import os
+import sys
 
 import numpy as np
 import pytest
@@ -63,6 +64,13 @@ def outside_features(data, tmp_path_factory):
     vectors = module.__call__(np.stack([np.float32(Image.open(image).resize((16, 16))) / 255 for image in images]))
     np.savez(folder / "vectors.npz", names=[image.name for image in images], features=vectors)
     return {"hub": str(folder / "hub"), "precomputed": str(folder / "vectors.npz")}
+
+
+@pytest.fixture
+def without_gensim(monkeypatch):
+    """Importing gensim fails, as on the plain install. Gives a pattern for the refusal, which names both cures."""
+    monkeypatch.setitem(sys.modules, "gensim", None)
+    return r"needs word vectors; give --vectors .* pip install \S+gensim"
 
 
 @pytest.fixture

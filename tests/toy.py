@@ -38,6 +38,12 @@ def write_questions(folder, name, photos, first_seed=0):
     return write_csv(folder / f"{name}.csv", rows)
 
 
+def binary_vectors(vectors, ending=b""):
+    """A word2vec binary file of (word, numbers) pairs. The original tool ends each entry with a newline."""
+    entries = [word.encode() + b" " + np.array(numbers, "<f4").tobytes() + ending for word, numbers in vectors]
+    return b"%d %d\n" % (len(entries), len(vectors[0][1])) + b"".join(entries)
+
+
 def text_vectors(texts):
     """A text tower for the thumbnail backbone: each text is a random pattern of its own."""
     return np.stack([np.random.default_rng(zlib.crc32(text.encode())).normal(size=192) for text in texts])

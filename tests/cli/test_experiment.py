@@ -18,7 +18,7 @@ from vqa_tf.settings.toml_files import read_toml, recipe_file
 
 
 @pytest.fixture
-def inputs(data, monkeypatch):
+def inputs(data, monkeypatch, without_gensim):
     """Toy stand-ins for all that the thesis's grid reads: ten answers and choices, text, classes and labels."""
     monkeypatch.setattr(evaluate, "nltk_english", TinyEnglish)
     Path("split").mkdir()
@@ -120,6 +120,13 @@ def test_a_grid_gives_the_spread_reuses_its_work_and_keeps_names_as_text(inputs,
 def test_a_missing_input_is_named_before_anything_runs(grid):
     with pytest.raises(UserError, match="needs --corpus"):
         vqa_tf.run_experiment(grid, data="split", original="split")
+    assert not Path("runs").exists()
+
+
+@pytest.mark.parametrize("row", ["A1.l", "A1.m"])
+def test_a_row_that_would_train_word_vectors_is_named_before_anything_runs(row, inputs, without_gensim):
+    with pytest.raises(UserError, match=f"Row {row} of one-at-a-time.toml {without_gensim}"):
+        vqa_tf.run_experiment("one-at-a-time", **inputs | {"vectors": None}, only=["question only", row])
     assert not Path("runs").exists()
 
 

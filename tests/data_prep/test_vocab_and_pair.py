@@ -3,9 +3,7 @@ import json
 from collections import Counter
 from pathlib import Path
 
-import numpy as np
 import pytest
-from gensim.models import KeyedVectors
 
 import vqa_tf
 from tests import toy
@@ -20,17 +18,16 @@ VECTORS = {"dog": [1, 0, 0], "puppy": [0.9, 0.1, 0], "Wolf": [0.8, 0.3, 0], "hou
 def files():
     toy.write_csv(Path("q.csv"), [("a.jpg", "Which dog?", "mine")])
     Path("corpus.txt").write_text("puppy wolf tax\npuppy dog\npuppy dog\n")
-    vectors = KeyedVectors(3)
-    vectors.add_vectors(list(VECTORS), np.float32(list(VECTORS.values())))
-    vectors.save_word2vec_format("text.txt")
-    vectors.save_word2vec_format("binary.gz", binary=True)
-    vectors.save_word2vec_format("glove.txt", write_header=False)
+    lines = "".join(f"{word} {' '.join(map(str, numbers))}\n" for word, numbers in VECTORS.items())
+    Path("text.txt").write_text(f"{len(VECTORS)} 3\n{lines}")
+    Path("binary.gz").write_bytes(gzip.compress(toy.binary_vectors(list(VECTORS.items()))))
+    Path("glove.txt").write_text(lines)
     Path("glove.txt.gz").write_bytes(gzip.compress(Path("glove.txt").read_bytes().replace(b"\n", b"\r\n")))
     Path("novel.txt").write_text("knife")
 
 
 @pytest.mark.parametrize("name", ["text.txt", "binary.gz", "glove.txt", "glove.txt.gz"])
-def test_vector_files(name, files):
+def test_vector_files(name, files, without_gensim):
     vectors = read_vectors(Path(name), ["wolf", "cat"])
     assert list(vectors) == ["wolf"] and vectors["wolf"] == pytest.approx(VECTORS["Wolf"])
 
@@ -47,14 +44,26 @@ def test_a_file_that_holds_no_vectors_is_named(files):
         ({"setting": "oracle", "novel_words": "novel.txt"}, "dog which knife knives"),
         ({"setting": "general", "vectors": "text.txt"}, "dog which puppy wolf"),
         ({"setting": "general", "vectors": "text.txt", "neighbours": 1}, "dog which puppy"),
-        ({"setting": "general", "similarity": 0}, None),
+        ({"setting": "general", "vectors": "binary.gz"}, "dog which puppy wolf"),
         ({"setting": "corpus", "min_count": 2}, "puppy dog"),
     ],
 )
-def test_vocabularies(settings, words, files):
+def test_vocabularies(settings, words, files, without_gensim):
     made = vqa_tf.make_vocabulary("q.csv", "words.txt", corpus="corpus.txt", **settings)
     assert Path("words.txt").read_text().split() == made
-    assert made == words.split() if words else set(made) - {"puppy"} == {"dog", "which"}
+    assert made == words.split()
+
+
+def test_without_gensim_or_vectors_the_general_vocabulary_is_refused_before_anything_is_read(without_gensim):
+    with pytest.raises(UserError, match=without_gensim):
+        vqa_tf.make_vocabulary("absent.csv", "words.txt", setting="general", corpus="absent.txt")
+
+
+def test_vectors_trained_on_the_corpus_bring_in_words_that_keep_the_same_company(files):
+    pytest.importorskip("gensim", reason="the word2vec extra is not installed")
+    Path("corpus.txt").write_text("furry dog barks\nfurry puppy barks\nhigh tax rises\nhigh rent rises\n" * 2000)
+    made = vqa_tf.make_vocabulary("q.csv", "words.txt", corpus="corpus.txt", setting="general", neighbours=1)
+    assert made == ["dog", "which", "puppy"]
 
 
 def test_pairs_are_m_photos_by_n_sentences_for_each_word_of_the_vocabulary():

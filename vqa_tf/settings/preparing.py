@@ -19,7 +19,7 @@ class CorpusSettings(Settings):
 
 @dataclass(frozen=True, kw_only=True)
 class VectorSettings(Settings):
-    vectors: Path | None = setting(None, "word2vec or GloVe file. By default, word2vec trained on the corpus.")
+    vectors: Path | None = setting(None, "word2vec or GloVe file. By default, gensim trains them on the corpus.")
 
 
 @dataclass(frozen=True, kw_only=True)

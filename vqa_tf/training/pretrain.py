@@ -28,7 +28,7 @@ from vqa_tf.text.corpus import Corpus
 from vqa_tf.text.plurals import plural
 from vqa_tf.text.vocabulary import Vocabulary
 from vqa_tf.text.word_lists import read_phrases, read_words
-from vqa_tf.text.word_vectors import word_vectors
+from vqa_tf.text.word_vectors import require_gensim, word_vectors
 from vqa_tf.training.autoencoder_task import autoencoder_task, word_prior
 from vqa_tf.training.expansion import expand
 from vqa_tf.training.fitting import fit
@@ -52,7 +52,7 @@ class Pretrained:
     """Held-out sentences, each with what the decoder made of it."""
 
     @classmethod
-    def of(cls, run: Run) -> "Pretrained":
+    def of(cls, run: Run) -> Pretrained:
         """From the chief's folder, which other workers may not see."""
         manifest = read_manifest(run.folder, "autoencoder") if run.workers.is_chief else None
         training = json.loads(run.workers.from_chief(json.dumps(manifest).encode()))["training"]
@@ -88,6 +88,9 @@ def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: l
     vectors = file_digest(settings.vectors) if start and settings.vectors else None
     run = _run(settings, start, [corpus.fingerprint, words, vectors])
     if not run.is_finished():
+        expands = start is not None and len(Vocabulary(words)) > len(start.knowledge.vocabulary)
+        if expands and not settings.vectors:
+            require_gensim(f"Adding the words of {settings.vocab} to {settings.init}")
         survey = CorpusSurvey(corpus)
         commonest = survey.word_counts.most_common(VocabSettings.max_size)
         vocabulary = Vocabulary(words or [word for word, _ in commonest])
@@ -98,7 +101,7 @@ def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: l
                 autoencoder.softmax.bias.assign(word_prior(survey, vocabulary))
             set_initial_weights(autoencoder.model, settings, {})
             carry_over(autoencoder.model, start.weights() if start else {})
-            if start and len(vocabulary) > len(start.knowledge.vocabulary):
+            if start and expands:
                 _expand(autoencoder, vocabulary, start.knowledge.vocabulary, survey, settings)
             sentences = corpus_sentences(survey, vocabulary, settings)
             _fit_and_save(autoencoder, sentences, settings, vocabulary, PhotoInputs.of([]), run)

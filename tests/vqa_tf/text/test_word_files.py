@@ -1,13 +1,19 @@
 import gzip
 from pathlib import Path
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from tests.toy import binary_vectors
 from vqa_tf.errors import UserError
+from vqa_tf.text import word_vectors
 from vqa_tf.text.word_lists import read_phrases
 from vqa_tf.text.word_vectors import read_vectors
 
 GLOVE = "dog 0.5 -2\ncafé 1 3e-1\n猫 0 1\n"
+ENTRIES = [("dog", [0.5, -2]), ("café", [1, 0.3]), ("猫", [0, 1])]
 WORDS = "hot dog\ncafé\n2\n"
 
 
@@ -29,11 +35,28 @@ def saved(name, content):
         "word,0,1\n" + GLOVE.replace(" ", ","),
         GLOVE.replace("é", "e\u0301").strip(),
         "the 1 1\ndog at home 9 9\n" + GLOVE,
+        "3 2\n" + GLOVE.replace(" ", ";"),
+        binary_vectors(ENTRIES),
+        binary_vectors(ENTRIES, b"\n"),
+        binary_vectors([*ENTRIES, ("dog", [9, 9])]),
+        binary_vectors([(word.replace("é", "e\u0301"), numbers) for word, numbers in ENTRIES]),
+        binary_vectors([("the", np.frombuffer(b"1\n\0\0" * 2, "<f4")), *ENTRIES]),  # it starts as text would
     ],
 )
 def test_word_vectors_as_people_save_them(content):
     vectors = read_vectors(saved("vectors.txt", content), ["dog", "café", "猫", "word"])
     assert vectors == {"dog": pytest.approx([0.5, -2]), "café": pytest.approx([1, 0.3]), "猫": pytest.approx([0, 1])}
+
+
+@given(st.integers(0, 2**32), st.integers(2, 40), st.integers(1, 300), st.sampled_from([b"", b"\n"]))
+def test_binary_vectors_come_back_exactly_wherever_a_block_ends(seed, width, block, ending):
+    rows = np.random.default_rng(seed).normal(size=(50, width)).astype(np.float32)
+    entries = [(f"wörd{index}", row) for index, row in enumerate(rows)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(word_vectors, "_BLOCK_BYTES", block)
+        patch.setattr(word_vectors, "_MAX_WORD_BYTES", 12)
+        vectors = read_vectors(saved("v.bin", binary_vectors(entries, ending)), dict(entries[1::2]))
+    np.testing.assert_equal(vectors, dict(entries[1::2]))
 
 
 @pytest.mark.parametrize(
@@ -42,6 +65,10 @@ def test_word_vectors_as_people_save_them(content):
         ("v.txt", GLOVE[:-3], "line 3 is not a word and 2 numbers"),
         ("v.txt", "4 2\n" + GLOVE, "ends after 3 of its 4 words"),
         ("v.txt", GLOVE.replace("3e-1", "nan"), "line 2 is not"),
+        ("v.bin", binary_vectors(ENTRIES)[:-1], "cut off or damaged after 2 of its 3 words"),
+        ("v.bin", b"1 2\n" + bytes(50_000), "cut off or damaged after 0 of its 1 words"),
+        ("v.bin", binary_vectors([("café", [1, np.nan])]), "'café' is not 2 finite numbers"),
+        ("v.bin.gz", gzip.compress(binary_vectors(ENTRIES), mtime=0)[:-12], "v.bin.gz"),
         ("v.gz", gzip.compress(GLOVE.encode(), mtime=0)[:-9], "v.gz"),
     ],
 )

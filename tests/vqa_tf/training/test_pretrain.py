@@ -130,7 +130,7 @@ def test_expansion_recovers_a_planted_linear_map():
     assert not grown[-1].any()
 
 
-def test_an_expanded_word_starts_where_its_twin_is(corpus, autoencoders):
+def test_an_expanded_word_starts_where_its_twin_is(corpus, autoencoders, without_gensim):
     words = json.loads((autoencoders["1"].folder / "vocabulary.json").read_text())
     vectors = dict(
         zip([*words[4:], "wolf"], np.eye(len(words))[[*range(4, len(words)), words.index("dog")]], strict=True)
@@ -147,6 +147,18 @@ def test_an_expanded_word_starts_where_its_twin_is(corpus, autoencoders):
     )
     table = read_arrays(grown.folder / WEIGHTS)["words/embeddings"]
     np.testing.assert_allclose(table[-1], table[words.index("dog")], atol=1e-4)
+
+
+def test_without_gensim_or_vectors_only_expansion_is_refused_and_before_the_corpus_is_read(
+    corpus, autoencoders, without_gensim, capsys
+):
+    settings = {"corpus": corpus, "init": autoencoders["1"].folder, "vocab": "more.txt", "steps": 1, "out": "grown"}
+    Path("more.txt").write_text("dog\nwolf")
+    with pytest.raises(UserError, match=without_gensim):
+        vqa_tf.pretrain_ae(**settings)
+    assert "reading the corpus" not in capsys.readouterr().err and not Path("grown").exists()
+    Path("more.txt").write_text("dog")
+    assert (vqa_tf.pretrain_ae(**settings).folder / WEIGHTS).is_file()
 
 
 @pytest.mark.parametrize("arch", "12")
