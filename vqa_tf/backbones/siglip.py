@@ -6,7 +6,7 @@ import numpy as np
 
 from vqa_tf.backbones import porting
 from vqa_tf.backbones.published import SIGLIP
-from vqa_tf.tensorflow_setup import keras
+from vqa_tf.tensorflow_setup import keras, tf
 
 TEXT_LENGTH = 64  # the tower was trained on this padding, and reads its last position
 _WIDTH, _HEADS, _LAYERS, _PATCH = 768, 12, 12, 16
@@ -37,9 +37,20 @@ def build_text_tower() -> keras.Model:
     return keras.Model(pieces, {"vector": vector}, name="siglip_text")
 
 
+class FoldedLayerNormalization(keras.layers.LayerNormalization):
+    """Layer normalisation in one fixed order of operations: x * scale + (beta - mean * scale).
+
+    Keras's own order changes between releases. The difference is only 1e-6, but it leads `round_for_int8` to
+    other weights, whose features no longer match the stored ones and change 3% of a model's answers.
+    """
+
+    def call(self, inputs: tf.Tensor) -> tf.Tensor:
+        mean, variance = tf.nn.moments(inputs, axes=[-1], keepdims=True)
+        return tf.nn.batch_normalization(inputs, mean, variance, self.beta.value, self.gamma.value, self.epsilon)
+
+
 def _norm(x: Any, tensors: porting.Tensors, name: str) -> Any:
-    layer = keras.layers.LayerNormalization(epsilon=1e-6)
-    return porting.loaded(layer, x, *porting.weight_and_bias(tensors, name))
+    return porting.loaded(FoldedLayerNormalization(epsilon=1e-6), x, *porting.weight_and_bias(tensors, name))
 
 
 def _feed_forward(x: Any, tensors: porting.Tensors, norm: str, name: str) -> Any:
