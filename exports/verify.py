@@ -21,6 +21,7 @@ from vqa_tf.exports.verification import Verification, agreement
 from vqa_tf.files import write_json
 from vqa_tf.hashing import folder_digest
 from vqa_tf.manifest import MANIFEST, damage_named, read_manifest
+from vqa_tf.model_names import model_folder
 from vqa_tf.models.fusion import load_trained
 from vqa_tf.models.model import Model
 from vqa_tf.numbering import number_distinct
@@ -37,7 +38,7 @@ def verify(export: str | Path, data: str | Path | None = None, **settings: Any) 
     folder = [Path(export), *versions(Path(export))][-1]
     with damage_named(folder):
         origin = read_manifest(folder)["source"]
-    source = chosen.model or (folder / origin["folder"]).resolve()
+    source = model_folder(chosen.model) if chosen.model else (folder / origin["folder"]).resolve()
     if not chosen.model and not (source / MANIFEST).is_file():
         raise UserError(f"The model that {export} was made from is no longer at {source}; give it with --model.")
     model = load_trained(source, chosen.precomputed)

@@ -7,6 +7,7 @@ import pytest
 import vqa_tf
 from tests import toy
 from tests.photo_kinds import photo_kinds
+from vqa_tf import model_names
 from vqa_tf.errors import UserError
 from vqa_tf.exports import tflite_bundle
 from vqa_tf.models.architectures import ARCHITECTURES
@@ -94,6 +95,11 @@ def test_a_new_model_becomes_the_next_version_and_other_folders_are_left_alone(t
     for kind, out in (("tflite", folder), ("savedmodel", trained()), ("tflite", exported("tflite"))):
         with pytest.raises(UserError, match="already holds"):
             vqa_tf.export(trained(features="none"), format=kind, out=out)
+
+
+def test_verify_takes_the_ready_model_by_name(trained, exported, monkeypatch):
+    monkeypatch.setattr(model_names, "READY", trained())
+    assert vqa_tf.verify(exported("tflite"), model="ready").passed
 
 
 def test_verify_finds_its_source_and_refuses_another(data, trained, exported, outside_features):
