@@ -1,8 +1,9 @@
-"""From 640 x 480 JPEG files to stored features. The peer is the same network, frozen, with channels last."""
+"""From 640 x 480 JPEG files to stored features. The peer is the same network, compiled, with channels last."""
 
 import copy
 import itertools
 import warnings
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -46,14 +47,12 @@ def features(name: str, inputs: Inputs) -> float:
         pixels = torch.from_numpy(np.stack([source.preparation(Image.open(file)) for file in files]))
         return pixels.permute(0, 3, 1, 2).float().sub_(115).div_(58)
 
-    def peer(model: torch.nn.Module) -> Contestant:
-        frozen = torch.jit.freeze(torch.jit.trace(model.eval(), example, check_trace=False))
-
+    def peer(model: Callable[[torch.Tensor], torch.Tensor]) -> Contestant:
         @torch.inference_mode()
         def work() -> int:
             with ThreadPoolExecutor(1) as loader:
                 batches = loader.map(load, [photos[start : start + BATCH] for start in range(0, PHOTOS // 2, BATCH)])
-                vectors = torch.cat([frozen(batch) for batch in batches])
+                vectors = torch.cat([model(batch) for batch in batches])
             np.save(inputs.scratch / "peer.npy", vectors.numpy())
             return len(vectors)
 
@@ -66,11 +65,12 @@ def features(name: str, inputs: Inputs) -> float:
         .to(memory_format=torch.channels_last)
     )
     with warnings.catch_warnings(action="ignore"), torch.no_grad():
-        contestants = {"vqa-tf": ours, "PyTorch, float": peer(model)}
+        compiled = torch.compile(copy.deepcopy(model), options={"freezing": True})  # at its first, untimed call
+        contestants = {"vqa-tf": ours, "PyTorch, float": peer(compiled), "PyTorch, float, not compiled": peer(model)}
         if name == "siglip":
             contestants["PyTorch, dynamic int8"] = peer(quantize_dynamic(model, {torch.nn.Linear}))
         elif name != "mobilenet":  # which we run in float too
             observed = quantize_fx.prepare_fx(copy.deepcopy(model), get_default_qconfig_mapping("x86"), (example,))
             observed(example)
             contestants["PyTorch, static int8"] = peer(quantize_fx.convert_fx(observed))
-    return race("photos", contestants, seconds=1)
+        return race("photos", contestants, seconds=1)

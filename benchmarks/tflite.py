@@ -20,7 +20,9 @@ def stock_model(words: int, answers: int, steps: int) -> bytes:
     layers = keras.layers
     tokens, features = keras.Input((steps,), 1, "int32"), keras.Input((FEATURE_SIZE,), 1)
     embedded = keras.ops.tanh(layers.Embedding(words, WIDTH)(tokens))
-    _, hidden, cell = layers.LSTM(WIDTH, return_state=True, unroll=True)(embedded, mask=keras.ops.greater(tokens, 0))
+    lstm = layers.LSTM(WIDTH, return_state=True, unroll=True)
+    lstm.supports_masking = True  # or Keras 3.16 warns that it drops the mask
+    _, hidden, cell = lstm(embedded, mask=keras.ops.greater(tokens, 0))
     question = layers.Dense(2 * WIDTH, "tanh")(layers.concatenate([cell, hidden]))
     scores = layers.Dense(answers, "softmax")(question * (1 + layers.Dense(2 * WIDTH, "tanh")(features)))
     model = keras.Model([tokens, features], scores)
