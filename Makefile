@@ -7,8 +7,8 @@ NO_EDITABLE_NOTICE := PYTHONWARNINGS="ignore:Editable installation"
 
 install: .venv/installed
 
-# A .venv of another Python counts as out of date.
-ifeq ($(findstring Python $(PYTHON_VERSION).,$(shell $(BIN)/python --version 2>/dev/null)),)
+# A .venv counts as out of date unless its pip runs, and under the right Python.
+ifeq ($(findstring python $(PYTHON_VERSION),$(shell $(BIN)/python -m pip --version 2>/dev/null)),)
 .PHONY: .venv/pyvenv.cfg
 endif
 
@@ -18,8 +18,7 @@ endif
 	for python in "$(PYTHON)" python$(PYTHON_VERSION) python3; do \
 		case $$("$$python" --version 2>/dev/null) in "Python $(PYTHON_VERSION)."*) \
 			echo "making .venv with $$python"; \
-			rm -rf .venv && "$$python" -m venv .venv && exit; \
-			rm -rf .venv; exit 1;; \
+			rm -rf .venv && exec "$$python" -m venv .venv;; \
 		esac; \
 	done; \
 	echo "vqa-tf needs Python $(PYTHON_VERSION); get it from python.org or with 'uv python install $(PYTHON_VERSION)'," \

@@ -34,7 +34,7 @@ def checkout():
     script("bin/python3", "echo Python 3.99.0")
     for program in ("cat", "rm"):
         Path("bin", program).symlink_to(shutil.which(program))
-    script(".venv/bin/python", "echo Python 3.11.7")
+    script(".venv/bin/python", "echo 'pip 23.2.1 from here (python 3.11)'")
     for name in ("pyvenv.cfg", "installed"):
         Path(".venv", name).touch()
 
@@ -43,12 +43,18 @@ def checkout():
     ("python", "arguments"), [(f"bin/python{PYTHON_VERSION}", []), ("my tools/python", ["PYTHON=my tools/python"])]
 )
 def test_a_venv_of_another_python_is_replaced_once(python, arguments, checkout):
-    script(python, f'[ "$1" = -m ] && set -- "$@" --without-pip\nexec "{sys.executable}" "$@"')
+    script(python, f'exec "{sys.executable}" "$@"')
     assert make_venv(*arguments).returncode == 0
     assert subprocess.check_output([".venv/bin/python", "--version"], text=True).startswith(f"Python {PYTHON_VERSION}.")
     assert not Path(".venv/installed").exists()
     Path(".venv/installed").touch()
     assert make_venv(*arguments).returncode == 0 and Path(".venv/installed").exists()
+
+
+def test_a_venv_whose_python_was_upgraded_under_it_is_replaced(checkout):
+    script(f"bin/python{PYTHON_VERSION}", f'exec "{sys.executable}" "$@"')
+    script(".venv/bin/python", f'exec "{sys.executable}" -S "$@"')  # the right version, but it finds no packages
+    assert make_venv().returncode == 0 and not Path(".venv/installed").exists()
 
 
 def test_without_the_right_python_make_says_how_to_get_it_and_keeps_the_old_venv(checkout):
