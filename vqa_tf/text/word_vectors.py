@@ -18,7 +18,8 @@ from vqa_tf.unpacking import require_modest
 WordVectors = dict[str, np.ndarray]
 
 _GENSIM_SOURCE = "git+https://github.com/piskvorky/gensim@4.4.0"  # its releases have no wheel for Python 3.14
-_TEXT_ENTRY = re.compile(rb"\s*\S+[ \t;,][-+.,;\deEna \t]{3,}([\r\n]|\Z)")  # a word, then numbers as text
+# A word, then numbers as text. \xc2\xa0 is a no-break space.
+_TEXT_ENTRY = re.compile(rb"\s*\S+[ \t;,\xa0][-+.,;\deEna \t\xc2\xa0]{3,}([\r\n]|\Z)")
 _MAX_WORD_BYTES = 10_000
 _BLOCK_BYTES = 1 << 20
 

@@ -36,6 +36,7 @@ def saved(name, content):
         GLOVE.replace("é", "e\u0301").strip(),
         "the 1 1\ndog at home 9 9\n" + GLOVE,
         "3 2\n" + GLOVE.replace(" ", ";"),
+        "3 2\n" + GLOVE.replace(" ", "\N{NO-BREAK SPACE}"),
         binary_vectors(ENTRIES),
         binary_vectors(ENTRIES, b"\n"),
         binary_vectors([*ENTRIES, ("dog", [9, 9])]),

@@ -150,13 +150,14 @@ def test_an_expanded_word_starts_where_its_twin_is(corpus, autoencoders, without
 
 
 def test_without_gensim_or_vectors_only_expansion_is_refused_and_before_the_corpus_is_read(
-    corpus, autoencoders, without_gensim, capsys
+    corpus, autoencoders, without_gensim, monkeypatch
 ):
     settings = {"corpus": corpus, "init": autoencoders["1"].folder, "vocab": "more.txt", "steps": 1, "out": "grown"}
     Path("more.txt").write_text("dog\nwolf")
-    with pytest.raises(UserError, match=without_gensim):
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=without_gensim):
+        patch.setattr(Corpus, "chunks", lambda _: pytest.fail("the corpus was read"))
         vqa_tf.pretrain_ae(**settings)
-    assert "reading the corpus" not in capsys.readouterr().err and not Path("grown").exists()
+    assert not Path("grown").exists()
     Path("more.txt").write_text("dog")
     assert (vqa_tf.pretrain_ae(**settings).folder / WEIGHTS).is_file()
 
