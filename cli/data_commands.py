@@ -17,9 +17,9 @@ app = typer.Typer()
 @app.command()
 def init(data: Annotated[Path | None, typer.Argument(metavar="[DATA]")] = None) -> None:
     """Write a commented vqa-tf.toml in this folder."""
-    from vqa_tf.files import write_text
+    from vqa_tf.files import is_file, write_text
 
-    if data and not data.is_file():
+    if data and not is_file(data):
         raise vqa_tf.UserError(f"{data} does not exist; give your file of questions.")
     write_text(SETTINGS_FILE, commented_settings(data))
     print(SETTINGS_FILE)

@@ -29,6 +29,19 @@ def nltk_folder() -> Path:
     return cache_folder() / "nltk_data"
 
 
+def exists(path: Path) -> bool:
+    """Unlike `Path.exists`, this raises if the path cannot be looked at, so that the true cause is named."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
+
+
+def is_file(path: Path) -> bool:
+    return exists(path) and path.is_file()
+
+
 def file_kind(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
@@ -98,7 +111,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
 def require_writable(path: Path) -> None:
     """Raises now what writing `path` would raise after the slow work."""
-    with faults_named(path), scratch_folder(next(folder for folder in path.resolve().parents if folder.exists())):
+    with faults_named(path), scratch_folder(next(folder for folder in path.resolve().parents if exists(folder))):
         pass
 
 

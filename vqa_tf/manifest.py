@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from vqa_tf.errors import UserError
-from vqa_tf.files import read_json, write_json
+from vqa_tf.files import exists, is_file, read_json, write_json
 
 MANIFEST, HISTORY = "manifest.json", "history.csv"
 FORMAT_VERSION = 1
@@ -30,9 +30,9 @@ def write_manifest(folder: Path, kind: str, content: dict[str, Any]) -> None:
 def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
     """The manifest of a folder, which must be of one of `kinds`, if any are given."""
     wanted = " or ".join(kinds) or "vqa-tf"
-    if not folder.exists():
+    if not exists(folder):
         raise UserError(f"{folder} does not exist; give a {wanted} folder.")
-    if not (folder / MANIFEST).is_file():
+    if not is_file(folder / MANIFEST):
         raise UserError(f"{folder} is not a finished {wanted} folder; if a run was stopped, run it again.")
     if not folder.is_relative_to(Path(__file__).parent):  # installers may link the package's own files
         _require_plain_files(folder)

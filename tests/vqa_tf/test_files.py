@@ -19,7 +19,9 @@ from vqa_tf.errors import UserError
 from vqa_tf.examples.reading import read_questions
 from vqa_tf.features.catalogue import feature_source
 from vqa_tf.images.photos import photo_problem
+from vqa_tf.manifest import read_manifest
 from vqa_tf.scratch import faults_named
+from vqa_tf.text.corpus_files import corpus_files
 from vqa_tf.text.word_vectors import read_vectors
 
 STORED = Path(__file__).parents[1] / "stored"
@@ -136,6 +138,16 @@ def test_small_files_that_expand_hugely_are_refused(monkeypatch):
     ):
         with pytest.raises(UserError, match="expands to over 200 times"):
             read()
+
+
+@pytest.mark.parametrize(
+    "use",
+    [files.require_writable, read_manifest, lambda path: corpus_files([path]), lambda path: vqa_tf.trust(str(path))],
+)
+def test_a_path_that_cannot_be_looked_at_is_not_called_absent(use):
+    """A name that is too long stands in for a folder without permission, which root could still read."""
+    with pytest.raises(OSError, match="too long"):
+        use(Path("x" * 300, "model"))
 
 
 def test_files_past_their_limits_are_refused_unread():

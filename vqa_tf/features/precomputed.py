@@ -18,6 +18,7 @@ from vqa_tf.errors import UserError
 from vqa_tf.examples.photo_paths import folded
 from vqa_tf.features.source import Features, FeatureSource
 from vqa_tf.features.vector_files import read_photo_vectors
+from vqa_tf.files import is_file
 from vqa_tf.hashing import KEY_BYTES, file_digest, folder_names
 from vqa_tf.images.photos import Photo
 
@@ -40,7 +41,7 @@ _UNREADABLE = (
 
 class PrecomputedFeatures(FeatureSource):
     def __init__(self, path: Path) -> None:
-        if not path.is_file():
+        if not is_file(path):
             raise UserError(f"{path} does not exist; give the file of photo vectors (--precomputed, once trained).")
         try:
             names, self._vector = read_photo_vectors(path)

@@ -4,7 +4,7 @@ import shlex
 from pathlib import Path
 
 from vqa_tf.errors import UserError
-from vqa_tf.files import cache_folder, write_text
+from vqa_tf.files import cache_folder, exists, write_text
 from vqa_tf.hashing import digest
 
 
@@ -12,7 +12,7 @@ def trust(name: str | Path) -> str:
     """Let models use this TF Hub handle or folder, or this file of vectors. Returns the name as it is noted."""
     name = str(name)
     if "://" not in name:
-        if not (path := Path(name).expanduser()).exists():
+        if not exists(path := Path(name).expanduser()):
             raise UserError(f"{name} does not exist; give a TF Hub handle or folder, or a file of vectors.")
         name = str(path.resolve())
     write_text(_note(name), name + "\n", overwrite=True)

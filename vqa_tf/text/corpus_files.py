@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from vqa_tf.errors import UserError
+from vqa_tf.files import exists, is_file
 from vqa_tf.text.text_blocks import BLOCK, text_blocks
 
 _WINDOWS_LITTER = ("desktop.ini", "thumbs.db")
@@ -19,10 +20,10 @@ def corpus_files(paths: Sequence[Path]) -> list[Path]:
         raise UserError("This needs text to learn from; give --corpus.")
     files: list[Path] = []
     for path in paths:
-        if not path.exists():
+        if not exists(path):
             raise UserError(f"{path} does not exist; correct --corpus.")
         inside = (
-            file for file in sorted(path.rglob("*")) if file.is_file() and file.name.lower() not in _WINDOWS_LITTER
+            file for file in sorted(path.rglob("*")) if is_file(file) and file.name.lower() not in _WINDOWS_LITTER
         )
         visible = (file for file in inside if not any(part[0] == "." for part in file.relative_to(path).parts))
         files += visible if path.is_dir() else [path]

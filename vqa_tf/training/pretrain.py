@@ -13,6 +13,7 @@ from vqa_tf.errors import UserError
 from vqa_tf.examples.checking import good_examples
 from vqa_tf.examples.reading import read_questions
 from vqa_tf.features.photo_inputs import PhotoInputs
+from vqa_tf.files import is_file
 from vqa_tf.hashing import bytes_digest, digest, file_digest
 from vqa_tf.manifest import read_manifest, write_manifest
 from vqa_tf.models.autoencoder import Autoencoder
@@ -83,7 +84,7 @@ def pretrain_ae(**given: Any) -> Pretrained:
 def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: list[str]) -> Pretrained:
     corpus = Corpus(settings.corpus)
     novel_words = read_phrases(settings.novel_words) if settings.novel_words else []
-    if settings.vectors and not settings.vectors.is_file():
+    if settings.vectors and not is_file(settings.vectors):
         raise UserError(f"{settings.vectors} does not exist; correct --vectors.")
     vectors = file_digest(settings.vectors) if start and settings.vectors else None
     run = _run(settings, start, [corpus.fingerprint, words, vectors])
