@@ -7,6 +7,7 @@ from typing import Any
 
 from vqa_tf.backbones import published
 from vqa_tf.errors import UserError
+from vqa_tf.hashing import digest
 from vqa_tf.images.preparation import Preparation
 
 _LARGEST_SIZE = 1024
@@ -26,14 +27,30 @@ class Backbone:
     """Makes the float Keras model."""
     encode_texts: Callable[[Sequence[str]], Any] | None = None
     """Its text tower, if it has one that shares the photos' space."""
+    version: int = 1
+    """Raise this when a change to the port or to its int8 quantisation changes the features."""
+
+    @property
+    def fingerprint(self) -> str:
+        """Return the hash that names this backbone's feature store, and that a model's manifest records.
+
+        Released models and stores depend on this exact text, so it is spelt out and not taken from a `repr`.
+        """
+        resizing = f"Preparation(size={self.preparation.size}, centre_square={self.preparation.centre_square})"
+        return digest([self.weights, resizing, self.runtime, *([self.version] if self.version > 1 else [])])
+
+    @property
+    def text_fingerprint(self) -> str:
+        """Return the name of the store that holds its text tower's vectors."""
+        return self.weights if self.version == 1 else digest([self.weights, self.version])
 
 
-_BUILT_IN = {  # weights, preparation, vector size, grid side and channels, runtime
-    "vgg16": (published.VGG16.revision, Preparation(224), 4096, 7, 512, "int8"),
-    "inception": (published.INCEPTION.revision, Preparation(299, centre_square=True), 2048, 8, 2048, "int8"),
-    "mobilenet": (published.MOBILENET.revision, Preparation(224), 1280, 7, 960, "float32"),
-    "siglip": (published.SIGLIP.revision, Preparation(224), 768, 7, 768, "int8"),
-    "thumbnail": ("none", Preparation(32), 192, 4, 192, "float32"),
+_BUILT_IN = {  # weights, preparation, vector size, grid side and channels, runtime, version
+    "vgg16": (published.VGG16.revision, Preparation(224), 4096, 7, 512, "int8", 1),
+    "inception": (published.INCEPTION.revision, Preparation(299, centre_square=True), 2048, 8, 2048, "int8", 1),
+    "mobilenet": (published.MOBILENET.revision, Preparation(224), 1280, 7, 960, "float32", 1),
+    "siglip": (published.SIGLIP.revision, Preparation(224), 768, 7, 768, "int8", 1),
+    "thumbnail": ("none", Preparation(32), 192, 4, 192, "float32", 1),
 }
 NAMES = tuple(_BUILT_IN)
 
@@ -50,7 +67,7 @@ def built_in_backbone(name: str) -> Backbone | None:
     family, _, size = name.lower().partition("@")
     if family not in _BUILT_IN:
         return None
-    weights, preparation, vector_size, side, channels, runtime = _BUILT_IN[family]
+    weights, preparation, vector_size, side, channels, runtime, version = _BUILT_IN[family]
     if size:
         if family not in ("vgg16", "mobilenet") or size not in map(str, range(64, _LARGEST_SIZE + 1, 32)):
             raise UserError(
@@ -63,4 +80,4 @@ def built_in_backbone(name: str) -> Backbone | None:
         return importlib.import_module(f"vqa_tf.backbones.{family}").build(preparation.size)
 
     shapes = {"vector": (vector_size,), "grid": (side, side, channels)}
-    return Backbone(name.lower(), weights, preparation, shapes, runtime, build, TEXT_TOWERS.get(family))
+    return Backbone(name.lower(), weights, preparation, shapes, runtime, build, TEXT_TOWERS.get(family), version)

@@ -12,7 +12,6 @@ import numpy as np
 from vqa_tf.backbones.catalogue import Backbone
 from vqa_tf.conversion_cache import cached_tflite
 from vqa_tf.features.source import PART_TYPES, Features, FeatureSource
-from vqa_tf.hashing import digest
 from vqa_tf.images.photos import Photo, open_photo
 from vqa_tf.images.preparation import Preparation
 from vqa_tf.litert import CORES, signature_runner
@@ -26,7 +25,7 @@ class BackboneFeatures(FeatureSource):
     def __init__(self, backbone: Backbone) -> None:
         self.backbone = backbone
         self.name, self.shapes, self.preparation = backbone.name, backbone.shapes, backbone.preparation
-        self.fingerprint = digest([backbone.weights, backbone.preparation, backbone.runtime])
+        self.fingerprint = backbone.fingerprint
         self._image_models: dict[bool, Any] = {}
         self._idle_runners: dict[int, queue.SimpleQueue] = defaultdict(queue.SimpleQueue)  # by their threads
 

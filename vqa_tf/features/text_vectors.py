@@ -28,7 +28,7 @@ def text_backbone(photo_inputs: PhotoInputs) -> Backbone:
 def text_vectors(backbone: Backbone, texts: Sequence[str]) -> np.ndarray:
     """Of unit length, with shape (texts, width)."""
     assert backbone.encode_texts
-    shelf = Shelf(store_folder(backbone.weights), "text", backbone.shapes["vector"], "<f4")
+    shelf = Shelf(store_folder(backbone.text_fingerprint), "text", backbone.shapes["vector"], "<f4")
     prompts = [_PROMPT.format(text) for text in texts]
     keys = [bytes_digest(prompt.encode()) for prompt in prompts]
     prompt_of, missing = dict(zip(keys, prompts, strict=True)), sorted(shelf.missing(keys))
