@@ -3,7 +3,7 @@ BIN := .venv/bin
 PIP_INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 NO_EDITABLE_NOTICE := PYTHONWARNINGS="ignore:Editable installation"
 
-.PHONY: install constraints demo test test-wheel lint bench
+.PHONY: install constraints demo test test-models test-wheel lint bench
 
 install: .venv/installed
 
@@ -45,15 +45,19 @@ demo: install
 test: install
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
+test-models: install
+	$(BIN)/pytest tests/pretrained
+
 test-wheel: install
 	bash .ci/test-wheel
 
-# mypy cannot follow setuptools' folder mapping, so it reads a copy laid out as the wheel is.
+# mypy and import-linter cannot follow setuptools' folder mapping, so they read a copy laid out as the wheel is.
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	copy=$$(mktemp -d) && trap 'rm -rf "$$copy"' EXIT && \
-	cp -r vqa_tf "$$copy" && cp -r cli data_prep exports "$$copy/vqa_tf" && cd "$$copy" && \
+	cp -r vqa_tf "$$copy" && cp -r cli data_prep exports recipes "$$copy/vqa_tf" && cd "$$copy" && \
+	"$(CURDIR)/$(BIN)/lint-imports" "$(CURDIR)/pyproject.toml" --no-cache --no-logo && \
 	"$(CURDIR)/$(BIN)/mypy" --config-file "$(CURDIR)/pyproject.toml" --cache-dir "$(CURDIR)/.mypy_cache" -p vqa_tf
 
 bench: install

@@ -10,18 +10,18 @@ from pathlib import Path
 from unittest import mock
 
 import vqa_tf
-from vqa_tf.models import grounded
-from vqa_tf.models.lexicon import Lexicon
-from vqa_tf.models.photo_scaler import PhotoScaler
+from vqa_tf.layers.feature_scaler import FeatureScaler
+from vqa_tf.models.grounded import network as grounded
+from vqa_tf.models.grounded.text_embeddings import TextEmbeddings
 
 
-class WithoutPresence(Lexicon):
+class WithoutPresence(TextEmbeddings):
     def call(self, ids):
         vectors, factors = super().call(ids)
         return vectors, 0 * factors
 
 
-class WithoutCells(PhotoScaler):
+class WithoutCells(FeatureScaler):
     def call(self, features):
         return super().call(features) * (self.reads != "grid_0")
 
@@ -29,8 +29,8 @@ class WithoutCells(PhotoScaler):
 GROUNDED = {"arch": "grounded"}
 ROWS = {
     "Architecture 1 on SigLIP": ({"arch": "1", "features": "siglip"}, contextlib.nullcontext()),
-    "grounded, without presence": (GROUNDED, mock.patch.object(grounded, "Lexicon", WithoutPresence)),
-    "grounded, without the grid": (GROUNDED, mock.patch.object(grounded, "PhotoScaler", WithoutCells)),
+    "grounded, without presence": (GROUNDED, mock.patch.object(grounded, "TextEmbeddings", WithoutPresence)),
+    "grounded, without the grid": (GROUNDED, mock.patch.object(grounded, "FeatureScaler", WithoutCells)),
     "grounded, --answers train": (GROUNDED | {"answers": "train"}, contextlib.nullcontext()),
 }
 

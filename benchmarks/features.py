@@ -16,7 +16,7 @@ from torch.ao.quantization import get_default_qconfig_mapping, quantize_dynamic,
 
 from benchmarks.inputs import Inputs, write_photos
 from benchmarks.race import Contestant, race
-from vqa_tf.features.catalogue import feature_source
+from vqa_tf.features.inputs import feature_source
 
 PEERS = {
     "vgg16": None,  # torchvision's, whose dense layers are quicker than timm's
@@ -44,7 +44,7 @@ def features(name: str, inputs: Inputs) -> float:
         return len(source.stored(photos)["vector"])
 
     def load(files: list[Path]) -> torch.Tensor:
-        pixels = torch.from_numpy(np.stack([source.preparation(Image.open(file)) for file in files]))
+        pixels = torch.from_numpy(np.stack([source.preprocessing(Image.open(file)) for file in files]))
         return pixels.permute(0, 3, 1, 2).float().sub_(115).div_(58)
 
     def peer(model: Callable[[torch.Tensor], torch.Tensor]) -> Contestant:

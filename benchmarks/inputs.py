@@ -7,13 +7,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-import vqa_tf.examples
+import vqa_tf.data
 from vqa_tf.backbones import catalogue
-from vqa_tf.examples.example import Example
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.examples.writing import examples_as_json_lines
-from vqa_tf.features.catalogue import feature_source
-from vqa_tf.numbering import number_distinct
+from vqa_tf.core.arrays import factorize
+from vqa_tf.data.example import Example
+from vqa_tf.data.reading import read_questions
+from vqa_tf.data.writing import examples_as_json_lines
+from vqa_tf.features.inputs import feature_source
 
 QUESTIONS, GRID_QUESTIONS, FEATURE_SIZE, ANSWERS = 60_000, 20_000, 4096, 1000
 V1_QUESTIONS, V1_PHOTOS = 339_356, 120_000
@@ -36,9 +36,9 @@ def write_zipf_text(path: Path, words: int, sentences: int) -> Path:
 def _generated_questions(count: int) -> list[Example]:
     """VQA's openings, then Zipf words: as long as real questions, three to a photo."""
     random = np.random.default_rng(0)
-    openings = Path(vqa_tf.examples.__file__).with_name("question_types.txt").read_text().splitlines()
+    prefixes = Path(vqa_tf.data.__file__).with_name("question_types.txt").read_text().splitlines()
     columns = zip(
-        zipf(random, len(openings), count),
+        zipf(random, len(prefixes), count),
         zipf(random, 8000, 7 * count).reshape(-1, 7),
         zipf(random, ANSWERS, count),
         strict=True,
@@ -47,10 +47,10 @@ def _generated_questions(count: int) -> list[Example]:
         Example(
             index,
             Path(f"{index // 3}.jpg"),
-            " ".join([openings[opening], *(f"w{word}" for word in words[: random.integers(1, 8)])]),
+            " ".join([prefixes[prefix], *(f"w{word}" for word in words[: random.integers(1, 8)])]),
             (str(answer - 2) if answer > 1 else ("yes", "no")[answer],),
         )
-        for index, (opening, words, answer) in enumerate(columns)
+        for index, (prefix, words, answer) in enumerate(columns)
     ]
 
 
@@ -105,7 +105,7 @@ class Inputs:
         """Fewer questions, whose photos have made-up features in the backbone's store. Texts get made-up ones too."""
         random, source = np.random.default_rng(0), feature_source(backbone)
         examples = read_questions(self.questions[0]).examples[:GRID_QUESTIONS]
-        images = number_distinct(example.image for example in examples)[0]
+        images = factorize(example.image for example in examples)[0]
         for image in images:
             image.write_text(image.name)
 

@@ -14,7 +14,7 @@ import requests
 import vqa_tf
 from benchmarks.inputs import Inputs, write_photos, write_questions
 from benchmarks.race import ROUNDS
-from vqa_tf.answering.signatures import MODEL_NAME
+from vqa_tf.answering.exports import MODEL_NAME
 from vqa_tf.cli.server.serving import running
 
 QUESTION = "What color is the table?"
@@ -73,6 +73,7 @@ def interfaces(inputs: Inputs) -> None:
 
 def _answering(kind: str, path: Path, photos: tuple[Path, Path], files: list[Path]) -> None:
     model = vqa_tf.load_model(path)
+    vqa_tf.ask(photos[0], QUESTION, model)  # converts a folder
     timed(f"command: ask, {kind}", lambda photo: command("ask", photo, QUESTION, "--model", path), *photos)
     timed(f"Python: ask, {kind}", lambda photo: vqa_tf.ask(photo, QUESTION, model), *photos, rounds=9)
     timed(f"Python: predict, {kind}", lambda file: vqa_tf.predict(file, model), *files)

@@ -26,12 +26,12 @@ from urllib.parse import urlsplit
 import numpy as np
 
 import vqa_tf
-from vqa_tf.answering.signatures import MODEL_NAME
-from vqa_tf.cli.server.limits import MAX_BODY_BYTES, MAX_ROWS
-from vqa_tf.examples.reading import read_questions
+from vqa_tf.answering.exports import MODEL_NAME
+from vqa_tf.cli.server.bodies import MAX_BODY_BYTES, MAX_ROWS
+from vqa_tf.data.reading import read_questions
 
 BAD_SHARE = 0.1
-MOST_EXAMPLES = 200
+MAX_EXAMPLES = 200
 TOLERANCE = 1e-3  # a batch's size changes the order of float sums
 PERIODS = 6
 GOOD = "good"
@@ -86,11 +86,11 @@ def refused(expected: int, reason: str) -> Check:
 def make_cases(model: Path, data: Path) -> tuple[list[Case], list[Case]]:
     """Good requests, each with the scores that the model gives it alone, and bad ones."""
     answerer = vqa_tf.load_model(model)
-    examples = answerer.checked(read_questions(data))
+    examples = answerer.valid_examples(read_questions(data))
     good = []
-    for example in random.Random(0).sample(examples, min(MOST_EXAMPLES, len(examples))):
+    for example in random.Random(0).sample(examples, min(MAX_EXAMPLES, len(examples))):
         photo, question = example.image.read_bytes(), example.question
-        check = answered(answerer.score([photo], [question])[0], answerer.knowledge.answers)
+        check = answered(answerer.score([photo], [question])[0], answerer.metadata.answers)
         good.append(Case(GOOD, request(row(photo, question)), check))
     body, too_long = good[-1].body, {"Content-Length": str(MAX_BODY_BYTES + 1)}
     return good, [

@@ -6,7 +6,7 @@ from pathlib import Path
 import vqa_tf
 from benchmarks.inputs import Inputs, write_photos, write_questions, write_zipf_text
 from benchmarks.interfaces import QUESTION, command, timed
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 from vqa_tf.text.english import nltk_english
 
 once = functools.partial(timed, rounds=1)

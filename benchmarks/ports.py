@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.ports_peer import original_outputs
-from vqa_tf.backbones import published
+from vqa_tf.backbones import catalogue
 from vqa_tf.backbones.catalogue import built_in_backbone
-from vqa_tf.features.backbone_features import BackboneFeatures
-from vqa_tf.images.photos import open_photo
+from vqa_tf.data.images import open_photo
+from vqa_tf.features.backbone import BackboneFeatures
 
 TEXTS = ["A photo of a zebra.", "a photo of fire hydrant.", "a photo of 2.", "Café au lait, on a T-shirt!", "yes"]
 FLOAT_PHOTOS, SIGLIP_PHOTOS = 32, 200
@@ -25,8 +25,8 @@ def cosines(ours: np.ndarray, theirs: np.ndarray) -> str:
 
 def compare(name: str, photos: list[Path]) -> None:
     backbone = built_in_backbone(name)
-    pixels = np.stack([backbone.preparation(open_photo(photo)) for photo in photos])
-    peer = original_outputs(getattr(published, name.upper()).repository, pixels, TEXTS)
+    pixels = np.stack([backbone.preprocessing(open_photo(photo)) for photo in photos])
+    peer = original_outputs(getattr(catalogue, name.upper()).repository, pixels, TEXTS)
     stored = BackboneFeatures(backbone).stored(photos)["vector"][:]
     exact = backbone.build()(pixels[:FLOAT_PHOTOS])["vector"].numpy()
     print(f"{name}: cosine as float {cosines(exact, peer['vectors'][:FLOAT_PHOTOS])}")

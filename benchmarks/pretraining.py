@@ -16,13 +16,16 @@ from benchmarks.race import Contestant, race
 from benchmarks.training import RATE, WIDTH, our_steps
 from vqa_tf.models.autoencoder import Autoencoder
 from vqa_tf.models.network import Blueprint
-from vqa_tf.settings.model import ModelSettings
-from vqa_tf.settings.pretraining import PretrainSettings
+from vqa_tf.settings.training import ModelSettings, PretrainSettings
 from vqa_tf.text.corpus import Corpus
-from vqa_tf.text.vocabulary import Vocabulary
-from vqa_tf.training.autoencoder_task import autoencoder_task, word_prior
+from vqa_tf.text.tokenizer import Vocabulary
 from vqa_tf.training.optimizer import learning_rate
-from vqa_tf.training.sentences import CorpusSurvey, corpus_sentences
+from vqa_tf.training.pretraining.autoencoder_task import (
+    CorpusStatistics,
+    autoencoder_task,
+    corpus_sentences,
+    word_prior,
+)
 
 WORDS, SENTENCES = 55_000, 60_000
 CHOSEN = {"embedding_size": WIDTH, "lstm_size": WIDTH, "batch_size": 128}
@@ -30,7 +33,7 @@ SETTINGS = PretrainSettings(**CHOSEN)
 
 
 def speed(inputs: Inputs) -> float:
-    survey = CorpusSurvey(Corpus([write_zipf_text(inputs.scratch / "zipf.txt", WORDS, SENTENCES)]))
+    survey = CorpusStatistics(Corpus([write_zipf_text(inputs.scratch / "zipf.txt", WORDS, SENTENCES)]))
     vocabulary = Vocabulary(f"w{rank}" for rank in range(WORDS))
     shape = ModelSettings(embedding_size=WIDTH, lstm_size=WIDTH, max_words=SETTINGS.max_words, dropout=SETTINGS.dropout)
     task = autoencoder_task(
@@ -56,7 +59,7 @@ def speed(inputs: Inputs) -> float:
 def perplexity(inputs: Inputs) -> float:
     """The peer trains for one epoch. We train for more and more steps until we do as well, whole command timed."""
     corpus = inputs.corpus or write_zipf_text(inputs.scratch / "small.txt", 8000, 20_000)
-    survey = CorpusSurvey(Corpus([corpus]))
+    survey = CorpusStatistics(Corpus([corpus]))
     vocabulary, held_out = Vocabulary(word for word, _ in survey.word_counts.most_common(20_000)), set(survey.held_out)
     sentences = [text for words in survey.corpus if (text := " ".join(words)) not in held_out]
     training, validation = (vocabulary.encode(texts, SETTINGS.max_words) for texts in (sentences, survey.held_out))

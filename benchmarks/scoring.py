@@ -7,11 +7,11 @@ import numpy as np
 
 from benchmarks.inputs import QUESTIONS, Inputs, zipf
 from benchmarks.race import race
-from vqa_tf.evaluation import normalization, rules
-from vqa_tf.examples.example import Example
+from vqa_tf.data.example import Example
+from vqa_tf.evaluation import rules
 
 # The peer shares our tables of marks and words, and none of our code.
-_MARKS, _REPLACEMENTS, _ARTICLES = normalization._MARKS, normalization._REPLACEMENTS, normalization._ARTICLES
+_MARKS, _REPLACEMENTS, _ARTICLES = rules._MARKS, rules._REPLACEMENTS, rules._ARTICLES
 _GROUPED_DIGITS, _PERIOD = re.compile(r"\d,\d"), re.compile(r"\.(?!\d)")
 
 _PEOPLE, _PHRASES = 10, 120_000
@@ -60,7 +60,7 @@ def generated_answers() -> tuple[list[Example], list[str]]:
 
 def our_scores(examples: list[Example], predictions: list[str]) -> np.ndarray:
     """From cold caches, as a command starts."""
-    for function in (*vars(normalization).values(), *vars(rules).values()):
+    for function in vars(rules).values():
         if hasattr(function, "cache_clear"):
             function.cache_clear()
     return rules.score_answers(examples, predictions, "current")

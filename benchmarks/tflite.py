@@ -9,10 +9,10 @@ from benchmarks.inputs import FEATURE_SIZE, Inputs
 from benchmarks.race import race
 from benchmarks.training import SIZES, WIDTH
 from vqa_tf.answering.bundle import Bundle
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.litert import signature_runner
-from vqa_tf.tensorflow_setup import keras, tf
-from vqa_tf.tflite_conversion import to_tflite
+from vqa_tf.core.conversion import to_tflite
+from vqa_tf.core.litert import signature_runner
+from vqa_tf.core.tensorflow_setup import keras, tf
+from vqa_tf.data.reading import read_questions
 
 
 def stock_model(words: int, answers: int, steps: int) -> bytes:

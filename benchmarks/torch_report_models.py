@@ -8,7 +8,7 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from vqa_tf.models import routes
+from vqa_tf.models.routed import ALTERNATIVE, COUNT_PREFIX, YES_NO_PREFIXES
 
 
 class Mlp(nn.Module):
@@ -33,14 +33,14 @@ class Routed(nn.Module):
     def __init__(self, ids: dict[str, int], answers: int, features: int, width: int, dropout: float) -> None:
         super().__init__()
         self.networks = nn.ModuleList(Mlp(len(ids), size, features, width, dropout) for size in (2, 100, answers))
-        self.openings = torch.tensor([ids[word] for word in routes.YES_NO_OPENINGS])
-        self.how, self.alternative = ids[routes.COUNT_OPENING[0]], ids[routes.ALTERNATIVE]
-        self.many = ids[routes.COUNT_OPENING[1]]
+        self.prefixes = torch.tensor([ids[word] for word in YES_NO_PREFIXES])
+        self.how, self.alternative = ids[COUNT_PREFIX[0]], ids[ALTERNATIVE]
+        self.many = ids[COUNT_PREFIX[1]]
 
     def loss(
         self, tokens: torch.Tensor, features: torch.Tensor, photo: torch.Tensor, answers: torch.Tensor
     ) -> torch.Tensor:
-        is_yes_no = torch.isin(tokens[:, 0], self.openings) & (tokens != self.alternative).all(1)
+        is_yes_no = torch.isin(tokens[:, 0], self.prefixes) & (tokens != self.alternative).all(1)
         is_count = (tokens[:, 0] == self.how) & (tokens[:, 1] == self.many)
         total = 0
         for network, takes in zip(self.networks, (is_yes_no, is_count, ~(is_yes_no | is_count)), strict=True):

@@ -15,16 +15,15 @@ from benchmarks.inputs import FEATURE_SIZE, Inputs
 from benchmarks.race import Contestant, race
 from benchmarks.torch_grounded import Grounded
 from benchmarks.torch_report_models import CoAttention, Mlp, Routed
-from vqa_tf.datasets import untuned
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.models.architectures import ARCHITECTURES
-from vqa_tf.settings.fitting import FitSettings
-from vqa_tf.training.answer_task import answer_task
-from vqa_tf.training.batch_order import shuffled_by_photo
-from vqa_tf.training.fitting import Task, training_step
+from vqa_tf.core.graphs import without_autotune
+from vqa_tf.data.reading import read_questions
+from vqa_tf.models import get_architecture
+from vqa_tf.settings.training import FitSettings
+from vqa_tf.training.answer_task import answer_targets, answer_task
+from vqa_tf.training.batches import shuffled_by_photo
+from vqa_tf.training.loop import Task, training_step
 from vqa_tf.training.optimizer import Optimizer
 from vqa_tf.training.plan import Plan, plan_training
-from vqa_tf.training.targets import answer_targets
 
 WIDTH, BATCH, RATE = 512, 500, 1e-3
 SIZES = {"embedding_size": WIDTH, "lstm_size": WIDTH, "fusion_size": 2 * WIDTH, "batch_size": BATCH}
@@ -34,7 +33,7 @@ PEERS = {"1": torch_models.Architecture1, "2": torch_models.Architecture2}
 def our_steps(task: Task, settings: FitSettings, rows: int) -> Contestant:
     """The product's own training step and input pipeline. `rows` is an epoch's."""
     step = training_step(task, Optimizer(settings, task.model.trainable_weights))
-    batches, numbers = iter(untuned(task.batches(0))), itertools.count(1)
+    batches, numbers = iter(without_autotune(task.batches(0))), itertools.count(1)
 
     def work() -> int:
         float(step(batches, RATE, next(numbers)))
@@ -44,14 +43,14 @@ def our_steps(task: Task, settings: FitSettings, rows: int) -> Contestant:
 
 
 def peer_for(plan: Plan) -> torch.nn.Module:
-    own, knowledge = plan.settings, plan.knowledge
+    own, metadata = plan.settings, plan.metadata
     channels = next(iter(plan.photo_inputs.shapes.values()))[-1]
-    sizes = len(knowledge.vocabulary), len(knowledge.trainable_answers), channels
+    sizes = len(metadata.vocabulary), len(metadata.trainable_answers), channels
     match own.arch:
         case "mlp":
             return Mlp(*sizes, own.fusion_size, own.dropout)
         case "routed":
-            return Routed(knowledge.vocabulary.ids, *sizes[1:], own.fusion_size, own.dropout)
+            return Routed(metadata.vocabulary.ids, *sizes[1:], own.fusion_size, own.dropout)
         case "coattention":
             return CoAttention(*sizes, own.lstm_size, own.attention_size, own.fusion_size, own.dropout)
         case "grounded":
@@ -60,16 +59,16 @@ def peer_for(plan: Plan) -> torch.nn.Module:
 
 
 def contestants(arch: str, inputs: Inputs) -> dict[str, Contestant]:
-    architecture = ARCHITECTURES[arch]
+    architecture = get_architecture(arch)
     if "grid" in architecture.parts:
         data = inputs.questions_with_grids(architecture.defaults.get("features", "vgg16"))
-        plan = plan_training(data, {"arch": arch, "batch_size": architecture.usual_batch})
+        plan = plan_training(data, {"arch": arch, "batch_size": architecture.default_batch_size})
     else:
         data, vectors = inputs.questions
         plan = plan_training(data, SIZES | {"arch": arch, "features": vectors})
     model, task, _ = answer_task(plan)
     encoded = model.encoded(plan.training)
-    ids, shares = answer_targets(plan.training, plan.knowledge.trainable_answers, soft=False)
+    ids, shares = answer_targets(plan.training, plan.metadata.trainable_answers, soft=False)
     kept = shares[:, 0] > 0
     photo, answers = torch.from_numpy(encoded.photo[kept]), torch.from_numpy(ids[kept, 0]).long()
     # The peer holds all features in memory, and pays nothing for scaling them.
@@ -105,7 +104,7 @@ def predict(inputs: Inputs) -> float:
     """From a file to a list of answers. Both sides use our reader and tokeniser; the peer's features are in memory."""
     data, vectors = inputs.questions
     model = vqa_tf.load_model(vqa_tf.train(data, **SIZES, features=vectors, steps=1, runs=inputs.scratch))
-    vocabulary, answers = model.knowledge.vocabulary, model.knowledge.answers
+    vocabulary, answers = model.metadata.vocabulary, model.metadata.answers
     peer = PEERS["1"](len(vocabulary), len(answers), FEATURE_SIZE, WIDTH, 0).eval()
     features = torch.from_numpy(np.load(vectors)["features"])
 

@@ -1,14 +1,18 @@
 """`demo`: the whole path from a CSV file to answers and verified exports, on pictures of shapes."""
 
+import csv
+import io
+import shutil
 from pathlib import Path
 
+import easy_vqa
+
 import vqa_tf
-from vqa_tf.data_prep.easy_vqa_data import write_easy_vqa
+from vqa_tf.core.console import log
+from vqa_tf.core.outputs import atomic, write_text
 from vqa_tf.evaluation.summary_text import summary_text
-from vqa_tf.files import write_text
-from vqa_tf.progress import say
-from vqa_tf.settings.fitting import RUNS
 from vqa_tf.settings.toml_files import SETTINGS_FILE
+from vqa_tf.settings.training import RUNS
 
 _FEATURES = "mobilenet"
 _SETTINGS = f"""\
@@ -38,4 +42,23 @@ def run_demo(folder: Path) -> None:
     print(f"\n{picture}", *vqa_tf.ask(picture, _QUESTIONS, model, top=2), sep="\n")
     for kind in ("savedmodel", "tflite"):
         print(f"\n{vqa_tf.export(trained, format=kind, out=folder / kind, data=folder / 'test.csv')}")
-    say(f'\nNext: cd {folder} && vqa-tf ask test/1.png "What color is the shape?"')
+    log(f'\nNext: cd {folder} && vqa-tf ask test/1.png "What color is the shape?"')
+
+
+def write_easy_vqa(folder: Path) -> None:
+    """Writes train.csv, test.csv, their pictures, and corpus.txt with the training questions as text."""
+    splits = {
+        "train": (easy_vqa.get_train_questions(), easy_vqa.get_train_image_paths()),
+        "test": (easy_vqa.get_test_questions(), easy_vqa.get_test_image_paths()),
+    }
+    for split, (columns, pictures) in splits.items():
+        table = io.StringIO()
+        writer = csv.writer(table, lineterminator="\n")
+        writer.writerow(("image", "question", "answer"))
+        for question, answer, picture in zip(*columns, strict=True):
+            writer.writerow((f"{split}/{Path(pictures[picture]).name}", question, answer))
+        write_text(folder / f"{split}.csv", table.getvalue())
+        if not (folder / split).exists():
+            with atomic(folder / split) as scratch:
+                shutil.copytree(Path(pictures[0]).parent, scratch)
+    write_text(folder / "corpus.txt", "\n".join(splits["train"][0][0][:10_000]) + "\n")

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from vqa_tf.core.console import markdown_table
 from vqa_tf.evaluation.curves import histories
-from vqa_tf.markdown import markdown_table
-from vqa_tf.settings.experiment import Row
+from vqa_tf.settings.training import ExperimentRow
 
 Scores = dict[str, float]
-Results = list[tuple[Row, list[Scores]]]  # for each row, each seed's scores
+Results = list[tuple[ExperimentRow, list[Scores]]]  # for each row, each seed's scores
 
 _TYPES = ("other", "number", "yes/no", "novel")
 _PHOTOS = {"photos seen in training": "seen photos", "other photos": "new photos"}
@@ -38,7 +38,7 @@ def scores_at(model: Path, epochs: Sequence[int]) -> Scores:
     return {f"epoch {epoch} (val)": float(history[epoch - 1]) for epoch in epochs if epoch <= len(history)}
 
 
-def _describe(row: Row) -> list[str]:
+def _describe(row: ExperimentRow) -> list[str]:
     features = ", ".join(row.features) + (f" attributes ({row.attributes})" if row.attributes else "")
     return [row.name, row.arch, features.strip() or "default", row.aux, row.vocab]
 

@@ -1,16 +1,20 @@
-"""Command-line options made from settings classes, so that each default and help text is written once."""
+"""Command-line options, made from the settings classes, with their defaults from `vqa-tf.toml`."""
 
-import dataclasses
 import functools
 import inspect
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
+from pydantic.fields import FieldInfo
 
-from vqa_tf.cli.settings_file import overruled
-from vqa_tf.settings.fields import Settings, flag, value_type
+from vqa_tf.core.errors import UserError
+from vqa_tf.models import get_architecture
+from vqa_tf.settings.base import Settings, did_you_mean, flag, value_type
+from vqa_tf.settings.toml_files import SETTINGS_FILE, read_toml, setting_name
+from vqa_tf.settings.training import ARCHITECTURE_NAMES, WEIGHT_INDEPENDENT_SETTINGS, ModelSettings, TrainSettings
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A file of photos and questions.")]
 ModelOption = Annotated[
@@ -27,7 +31,7 @@ def options_from(settings: type[Settings]) -> Callable[[Callable], Callable]:
     def decorate(command: Callable) -> Callable:
         *own, _ = inspect.signature(command).parameters.values()
         context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
-        parameters = [*own, context, *map(_parameter, dataclasses.fields(settings))]
+        parameters = [*own, context, *(_parameter(*field) for field in settings.model_fields.items())]
 
         @functools.wraps(command)
         def run(context: typer.Context, **values: Any) -> None:
@@ -40,16 +44,81 @@ def options_from(settings: type[Settings]) -> Callable[[Callable], Callable]:
     return decorate
 
 
-def _parameter(field: dataclasses.Field) -> inspect.Parameter:
-    kind, several = value_type(field.type)
-    name = flag(field.name)
+def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
+    kind, is_list, choices = value_type(field.annotation)
     option = typer.Option(
-        f"{name}/--no-{name[2:]}" if kind is bool else name,
-        help=field.metadata["help"] + (f"  [default: {field.default}]" if field.default else ""),
-        metavar="|".join(field.metadata["choices"]) or (None if kind is bool else f"<{kind.__name__.lower()}>"),
+        f"{flag(name)}/--no-{flag(name)[2:]}" if kind is bool else flag(name),
+        help=f"{field.description}  [default: {field.default}]" if field.default else field.description,
+        metavar="|".join(choices) or (None if kind is bool else f"<{kind.__name__.lower()}>"),
         show_default=False,
     )
-    annotation: Any = (list[kind] if several else kind) | None  # type: ignore[valid-type]
+    annotation: Any = (list[kind] if is_list else kind) | None  # type: ignore[valid-type]
     return inspect.Parameter(
-        field.name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[annotation, option]
+        name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[annotation, option]
     )
+
+
+_RIVALS = {
+    "steps": ["epochs"],
+    "results": ["model"],
+    "model": ["results"],
+    "random": ["novel_words"],
+    "init": [name for name in ModelSettings.model_fields if name not in WEIGHT_INDEPENDENT_SETTINGS],
+}
+
+
+def option_defaults(commands: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """By command. A top-level value goes to every command that has the option; a table, to its own."""
+    if not SETTINGS_FILE.exists():
+        return {}
+    content = read_toml(SETTINGS_FILE)
+    options = {name: {option.name: option for option in command.params} for name, command in commands.items()}
+    known = {*map(setting_name, commands), *(name for names in options.values() for name in names)}
+    for name in content.keys() - known:
+        raise UserError(f"{SETTINGS_FILE} has no use for {name!r}{did_you_mean(name, known)}")
+    defaults = {}
+    for command, own in options.items():
+        table = content.get(setting_name(command))
+        table = table if isinstance(table, dict) else {}
+        for name in table.keys() - own.keys():
+            raise UserError(f"{SETTINGS_FILE}: {command} has no setting {name!r}{did_you_mean(name, own)}")
+        shared = {name: value for name, value in content.items() if name in own and not isinstance(value, dict)}
+        defaults[command] = {name: _as_typed(value, own[name]) for name, value in (shared | table).items()}
+    return defaults
+
+
+def _as_typed(value: Any, option: Any) -> Any:
+    """As text, so that it is checked as a flag is: 2.5 epochs must not pass for 2."""
+    if option.multiple or option.nargs == -1:
+        return [str(item) for item in (value if isinstance(value, list) else [value])]
+    return str(value)
+
+
+def overruled(context: Any, values: Mapping[str, Any]) -> set[str]:
+    """Values from the file that give way to a flag of another name."""
+    sources = {name: context.get_parameter_source(name).name for name in values}
+    typed = {name for name, source in sources.items() if source == "COMMANDLINE"}
+    rivals = {rival for name in typed for rival in _RIVALS.get(name, ())}
+    if "arch" in typed and values["arch"] in ARCHITECTURE_NAMES and get_architecture(values["arch"]).is_grounded:
+        rivals.add("features")
+    return {name for name in rivals if sources.get(name) == "DEFAULT_MAP"}
+
+
+def commented_settings(data: Path | None) -> str:
+    named = f"data = {json.dumps(data.as_posix(), ensure_ascii=False)}" if data else '# data = "questions.csv"'
+    lines = [
+        "# Settings for vqa-tf commands run in this folder. Flags override them.",
+        "# A value above the first table goes to every command that has it; one under [train], only to train.",
+        "# The values shown are Architecture 1's defaults. Remove a # to change one.",
+        "",
+        *(line for command in ("check", "split") for line in (f"[{command}]", named, "")),
+        "[train]",
+        "# The file of photos, questions and answers.",
+        named,
+    ]
+    for name, field in TrainSettings.model_fields.items():
+        choices = value_type(field.annotation).choices
+        one_of = f" One of {', '.join(choices)}." if choices else ""
+        value = "..." if field.default is None else json.dumps(field.default, default=str)
+        lines += ["", f"# {field.description}{one_of}", f"# {name} = {value}"]
+    return "\n".join(lines) + "\n"

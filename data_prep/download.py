@@ -1,13 +1,22 @@
 """`download`: the public data that the papers use."""
 
+import gzip
+import hashlib
+import shutil
+import stat
+import zipfile
+import zlib
 from dataclasses import dataclass
-from pathlib import Path
+from http import HTTPStatus
+from pathlib import Path, PureWindowsPath
 
+import requests
 from filelock import FileLock
 
-from vqa_tf.data_prep.fetching import fetch, unpack
-from vqa_tf.errors import UserError
-from vqa_tf.files import nltk_folder, read_text, write_text
+from vqa_tf.core.console import progress_bar
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import MAX_UNPACKED_BYTES, check_size, check_zip_size, nltk_folder, read_text
+from vqa_tf.core.outputs import scratch_folder, wrap_disk_errors, write_text
 
 
 @dataclass(frozen=True)
@@ -73,3 +82,88 @@ def _fetch_unpacked(resource: Resource, file: Path) -> None:
             fetch(resource.url, ours, resource.sha256)
         write_text(done, "\n".join(unpack(file if file.exists() else ours, file.parent)), overwrite=True)
     ours.unlink(missing_ok=True)
+
+
+_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
+_BLOCK = 1 << 16
+
+
+def fetch(url: str, target: Path, sha256: str | None = None) -> None:
+    """`target` appears only once it is whole and has passed its checks."""
+    partial = target.with_name(target.name + ".partial")
+    have = partial.stat().st_size if partial.exists() else 0
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    try:
+        with requests.get(url, headers=headers, stream=True, timeout=60) as response:
+            if response.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # else nothing is left
+                response.raise_for_status()
+                _append(response, partial, have if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0)
+    except requests.HTTPError as error:
+        raise UserError(f"Cannot download {url}: {error}.") from None
+    except requests.RequestException as error:
+        raise UserError(
+            f"The download of {url} broke off ({type(error).__name__}); run the command again to resume it."
+        ) from None
+    try:
+        if not _is_sound(partial, target.suffix, sha256):
+            raise UserError(f"{url} arrived damaged, or has changed; run the command again to fetch it afresh.")
+    except UserError:
+        partial.unlink()
+        raise
+    partial.replace(target)
+
+
+def _append(response: requests.Response, partial: Path, have: int) -> None:
+    length = response.headers.get("Content-Length")
+    total = have + int(length) if length else None
+    bar = progress_bar(partial.stem, initial=have, total=total, unit="B", unit_scale=True)
+    with bar, wrap_disk_errors(partial), partial.open("ab" if have else "wb") as file:
+        for block in response.iter_content(_BLOCK):
+            if max(total or 0, file.tell()) > MAX_UNPACKED_BYTES:
+                raise UserError(f"{response.url} has over {MAX_UNPACKED_BYTES:,} bytes, so it is not the file wanted.")
+            bar.update(file.write(block))
+
+
+def _is_sound(path: Path, suffix: str, sha256: str | None) -> bool:
+    """By the published hash or, where there is none, by the archive's own checksums."""
+    if sha256:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest() == sha256
+    try:
+        if suffix == ".zip":
+            with zipfile.ZipFile(path) as archive:
+                _check_members(archive, path)
+                return archive.testzip() is None
+        with gzip.open(path) as stream:
+            while stream.read(1 << 24):
+                check_size(path, stream.tell())
+    except _DAMAGE:
+        return False
+    return True
+
+
+def _check_members(archive: zipfile.ZipFile, path: Path) -> None:
+    check_zip_size(path)
+    for member in archive.infolist():
+        name = PureWindowsPath(member.filename)  # reads both kinds of slash
+        if name.anchor or ".." in name.parts or stat.S_ISLNK(member.external_attr >> 16):
+            raise UserError(f"{path} holds {member.filename!r}, which leads outside its folder; refused.")
+
+
+def unpack(path: Path, folder: Path) -> list[str]:
+    """Files appear whole, and never replace different ones. Returns their names."""
+    try:
+        with zipfile.ZipFile(path) as archive, wrap_disk_errors(folder), scratch_folder(folder) as scratch:
+            _check_members(archive, path)
+            members = [member for member in archive.infolist() if not member.is_dir()]
+            for member in progress_bar(f"unpacking {path.name}", members, unit="file"):
+                target = folder / member.filename
+                if target.is_file() and zlib.crc32(target.read_bytes()) == member.CRC:
+                    continue
+                if target.exists():
+                    raise UserError(f"{target} already exists with other contents; move it, or choose another --out.")
+                target.parent.mkdir(parents=True, exist_ok=True)
+                shutil.move(archive.extract(member, scratch), target)
+    except _DAMAGE:
+        raise UserError(f"{path} is not a whole zip file; remove it and run the command again.") from None
+    return [member.filename for member in members]

@@ -7,12 +7,11 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from vqa_tf.files import write_files
-from vqa_tf.text.english import VAGUE_NOUNS, nltk_english
-from vqa_tf.text.plurals import plural
+from vqa_tf.core.outputs import write_files
+from vqa_tf.text.english import VAGUE_NOUNS, nltk_english, plural
 
 _EVERYDAY_WORDS, _CONSIDERED_WORDS = 2500, 32_000
-_LEAST_PLURAL_FREQUENCY = 3.3  # Zipf scale: two uses in a million words
+_MIN_PLURAL_FREQUENCY = 3.3  # Zipf scale: two uses in a million words
 # People are left out: a model should not guess who or what someone is from their looks.
 _THINGS = {f"noun.{kind}" for kind in ("animal", "artifact", "food", "object", "plant", "substance")}
 _OFFENSIVE = {"ethnic_slur.n.01", "obscenity.n.02", "disparagement.n.01"}
@@ -44,7 +43,7 @@ def general_words() -> tuple[list[str], list[str]]:
     ranked = [word for word in ranked if not _is_offensive(wordnet, word)]
     # The commonest words that WordNet takes for things are not: "are", "was", "might".
     things = [word for word in ranked[200:] if len(word) > 2 and word not in VAGUE_NOUNS and _is_thing(wordnet, word)]
-    plurals = [form for form in map(plural, things) if wordfreq.zipf_frequency(form, "en") >= _LEAST_PLURAL_FREQUENCY]
+    plurals = [form for form in map(plural, things) if wordfreq.zipf_frequency(form, "en") >= _MIN_PLURAL_FREQUENCY]
     things = sorted({*things, *plurals})
     return sorted(set(ranked[:_EVERYDAY_WORDS]) - set(things)), things
 

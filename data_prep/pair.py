@@ -5,47 +5,49 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from vqa_tf.errors import UserError
-from vqa_tf.examples.writing import json_lines, relative_to
-from vqa_tf.files import require_writable, write_text
-from vqa_tf.progress import say
-from vqa_tf.settings.preparing import PairSettings
-from vqa_tf.text.english import English, nltk_english
-from vqa_tf.text.plurals import plural
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.outputs import check_writable, write_text
+from vqa_tf.data.writing import json_lines, relative_to
+from vqa_tf.settings.data import PairSettings
+from vqa_tf.settings.options import PairOptions
+from vqa_tf.text.english import English, nltk_english, plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_words
 
 _PHOTO_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".heic", ".heif", ".avif", ".gif", ".bmp", ".tif", ".tiff")
 
 
-def make_pairs(classes: str | Path, out: str | Path, *, english: English | None = None, **settings: Any) -> int:
+def make_pairs(
+    classes: str | Path, out: str | Path, *, english: English | None = None, **options: Unpack[PairOptions]
+) -> int:
     """Write every pair of m photos and n sentences for each word, and return how many there are.
 
-    `classes` has a folder for each class, named by a word or an ImageNet id. `settings` are `PairSettings`.
+    `classes` has a folder for each class, named by a word or an ImageNet id. The `options` are those of `PairSettings`.
     """
-    chosen, out = PairSettings.of(settings), Path(out)
-    require_writable(out)
+    settings, out = PairSettings.of(options), Path(out)
+    check_writable(out)
     photos = _photos_by_name(Path(classes), english)
-    if chosen.vocab:
-        vocabulary = set(read_words(chosen.vocab))
+    if settings.vocab:
+        vocabulary = set(read_words(settings.vocab))
         photos = {name: files for name, files in photos.items() if vocabulary.issuperset(name.split())}
     from vqa_tf.text.corpus import Corpus  # brings in TensorFlow
 
-    chance = random.Random(chosen.seed)
-    sentences = _sample_sentences(Corpus(chosen.corpus), photos, chosen.sentences, chance)
+    chance = random.Random(settings.seed)
+    sentences = _sample_sentences(Corpus(settings.corpus), photos, settings.sentences, chance)
     if not sentences:
         raise UserError(f"No class of {classes} is both in the vocabulary and named in the corpus.")
     relative = relative_to(out.parent)
     pairs = [
         {"image": relative(photo), "sentence": sentence, "word": name}
         for name in sorted(sentences)
-        for photo in chance.sample(photos[name], min(chosen.photos, len(photos[name])))
+        for photo in chance.sample(photos[name], min(settings.photos, len(photos[name])))
         for sentence in sentences[name]
     ]
     write_text(out, json_lines(pairs))
-    say(f"{len(pairs):,} pairs for {len(sentences):,} words")
+    log(f"{len(pairs):,} pairs for {len(sentences):,} words")
     return len(pairs)
 
 

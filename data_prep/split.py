@@ -1,57 +1,62 @@
 """`split`: training, validation and test files, with some nouns (or photos) kept for the test alone."""
 
-from collections.abc import Sequence
+import warnings
+from collections import Counter, defaultdict
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from vqa_tf.answering.trained_on import photo_hashes
-from vqa_tf.data_prep.novel_nouns import choose_novel_nouns
-from vqa_tf.data_prep.split_tables import noun_tables, photo_table
-from vqa_tf.errors import UserError
-from vqa_tf.examples.checking import good_examples
-from vqa_tf.examples.example import Example
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.examples.writing import examples_as_json_lines
-from vqa_tf.files import require_writable, write_files
-from vqa_tf.numbering import number_distinct
-from vqa_tf.progress import progress, say
-from vqa_tf.settings.preparing import SplitSettings
-from vqa_tf.text.english import English, nltk_english
-from vqa_tf.text.nouns import Mentions, NounFinder
-from vqa_tf.text.plurals import plural
+import numpy as np
+from scipy.cluster.vq import kmeans2
+
+from vqa_tf.core.arrays import factorize
+from vqa_tf.core.console import log, markdown_table, progress_bar
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.outputs import check_writable, write_files
+from vqa_tf.data.checking import valid_examples
+from vqa_tf.data.example import Example, question_type
+from vqa_tf.data.reading import read_questions
+from vqa_tf.data.splitting import hold_out, linked_units, photo_hashes, validation_size
+from vqa_tf.data.writing import examples_as_json_lines
+from vqa_tf.settings.data import SplitSettings
+from vqa_tf.settings.options import SplitOptions
+from vqa_tf.text.english import English, Mentions, NounFinder, known_nouns, nltk_english, plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
-from vqa_tf.training.validation_split import hold_out, linked_units, validation_size
 
 NOVEL_WORDS = "novel_words.txt"
 
 
 def split(
-    data: str | Path | Sequence[str | Path], out: str | Path, *, english: English | None = None, **settings: Any
+    data: str | Path | Sequence[str | Path],
+    out: str | Path,
+    *,
+    english: English | None = None,
+    **options: Unpack[SplitOptions],
 ) -> str:
-    """Write the split of the pooled files into `out`, and return its tables. `settings` are `SplitSettings`."""
-    chosen, out = SplitSettings.of(settings), Path(out)
-    if chosen.random and chosen.novel_words:
+    """Write the split of the pooled files into `out`, and return its tables."""
+    settings, out = SplitSettings.of(options), Path(out)
+    if settings.random and settings.novel_words:
         raise UserError("Give --novel-words or --random, not both.")
-    require_writable(out / "train.jsonl")
-    examples = _pooled([data] if isinstance(data, str | Path) else data, chosen)
+    check_writable(out / "train.jsonl")
+    examples = _pooled([data] if isinstance(data, str | Path) else data, settings)
     files, novel_words = {}, []
-    if chosen.random:
-        rest, test = _by_photo(examples, chosen.share * len(examples), chosen.seed)
+    if settings.random:
+        rest, test = _by_photo(examples, settings.share * len(examples), settings.seed)
         english = english or _english_if_installed()
         nouns = english and NounFinder(english)
     else:
         english = english or nltk_english()
         nouns = NounFinder(english)
-        if chosen.novel_words:
-            novel_words = read_phrases(chosen.novel_words)
+        if settings.novel_words:
+            novel_words = read_phrases(settings.novel_words)
         else:
-            found = [nouns(example.question) for example in progress("tagging", examples, unit="question")]
-            novel_words = choose_novel_nouns(examples, found, english, chosen)
+            found = [nouns(example.question) for example in progress_bar("tagging", examples, unit="question")]
+            novel_words = choose_novel_nouns(examples, found, english, settings)
         rest, test = _by_noun(examples, Mentions(novel_words, english))
         assert_no_leak(rest, novel_words)
         files[out / NOVEL_WORDS] = "\n".join(novel_words) + "\n"
-    train, val = _by_photo(rest, validation_size(len(rest)), chosen.seed)
+    train, val = _by_photo(rest, validation_size(len(rest)), settings.seed)
     parts = {"train": train, "val": val, "test": test}
     write_files(files | {out / f"{name}.jsonl": examples_as_json_lines(rows, out) for name, rows in parts.items()})
     tables = noun_tables(parts, nouns, Mentions(novel_words, english), english) if english and nouns else []
@@ -62,13 +67,13 @@ def _english_if_installed() -> English | None:
     try:
         return nltk_english()
     except UserError:
-        say("objects are not counted: that needs `vqa-tf download nltk`")
+        log("objects are not counted: that needs `vqa-tf download nltk`")
         return None
 
 
 def _pooled(paths: Sequence[str | Path], settings: SplitSettings) -> list[Example]:
     files = [read_questions(Path(path), settings, need_answers=True, group=settings.group) for path in paths]
-    examples = [example for part in good_examples(files) for example in part]
+    examples = [example for part in valid_examples(files) for example in part]
     if len({example.id for example in examples}) < len(examples):
         return [example._replace(id=index) for index, example in enumerate(examples)]
     return examples
@@ -76,7 +81,7 @@ def _pooled(paths: Sequence[str | Path], settings: SplitSettings) -> list[Exampl
 
 def _by_photo(examples: list[Example], rows: float, seed: int) -> tuple[list[Example], list[Example]]:
     """Copies of a photo count as one. Without copies, the split is the same with and without the files."""
-    photo = number_distinct(photo_hashes(examples).tolist())[1]
+    photo = factorize(photo_hashes(examples).tolist())[1]
     return hold_out(examples, linked_units(examples, photo), rows, seed)
 
 
@@ -100,3 +105,79 @@ def assert_no_leak(examples: Sequence[Example], novel_words: Sequence[str]) -> N
     leaks = forms.intersection(words.split()) | {form for form in forms if " " in form and f" {form} " in words}
     if leaks:
         raise AssertionError(f"novel words leaked into training: {sorted(leaks)}")
+
+
+_RESTARTS = 40
+
+
+def choose_novel_nouns(
+    examples: Sequence[Example], nouns: Sequence[frozenset[str]], english: English, settings: SplitSettings
+) -> list[str]:
+    """`nouns` holds each example's nouns."""
+    histograms: dict[str, Counter[str]] = defaultdict(Counter)
+    for example, found in zip(examples, nouns, strict=True):
+        kind = question_type(example)
+        for noun in found:
+            histograms[noun][kind] += 1
+    uses = Counter(word for example in examples for word in set(tokenize(example.question)))
+    candidates = [
+        noun
+        for noun, histogram in sorted(histograms.items())
+        # The tagger now and then takes any word for a noun: "can", "wearing".
+        if histogram.total() >= max(settings.min_count, (uses[noun] + uses[plural(noun)]) / 2)
+        and english.names_object(noun)
+    ]
+    if len(candidates) < 2:
+        raise UserError(
+            f"Fewer than two objects are named in {settings.min_count} questions; "
+            "lower --min-count, or give --novel-words or --random."
+        )
+    kinds = sorted({kind for noun in candidates for kind in histograms[noun]})
+    profiles = np.array([[histograms[noun][kind] for kind in kinds] for noun in candidates], float)
+    random = np.random.default_rng(settings.seed)
+    cluster = _clusters(profiles / np.linalg.norm(profiles, axis=1, keepdims=True), settings.clusters, random)
+
+    # Every fifth noun in order of cluster, so that small clusters' fractions add up instead of vanishing.
+    order = np.lexsort((random.random(len(cluster)), cluster))
+    count = int(np.clip(round(settings.share * len(order)), 1, len(order) - 1))
+    return sorted(candidates[order[int((index + 0.5) * len(order) / count)]] for index in range(count))
+
+
+def _clusters(points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+    count = min(count, len(np.unique(points.round(9), axis=0)))
+    with warnings.catch_warnings(action="ignore"):  # a try with an empty cluster just loses
+        tries = [kmeans2(points, count, iter=30, minit="++", seed=random) for _ in range(_RESTARTS)]
+    return min(tries, key=lambda tried: np.square(points - tried[0][tried[1]]).sum())[1]
+
+
+Parts = Mapping[str, Sequence[Example]]
+
+
+def noun_tables(parts: Parts, nouns: NounFinder, novel: Mentions, english: English) -> list[str]:
+    train, test = (
+        set(filter(english.names_object, {noun for example in parts[name] for noun in nouns(example.question)}))
+        for name in ("train", "test")
+    )
+    sizes = [*map(len, parts.values()), len(train), len(test), len(train & test)]
+    header = [*(f"{name} questions" for name in parts), "train objects", "test objects", "objects in both"]
+    tables = ["Questions and objects (Table 4.2)\n\n" + markdown_table(header, [sizes])]
+    questions = [example.question for example in parts["test"] if novel(example.question)]
+    if counts := Counter(len(known_nouns(question, nouns, novel, english)) for question in questions):
+        known = range(max(counts) + 1)
+        table = markdown_table(["known objects", *known], [["questions", *(counts[number] for number in known)]])
+        tables.append(f"Test questions that name a novel object, by their known ones (Table 4.3)\n\n{table}")
+    return tables
+
+
+def photo_table(parts: Parts) -> str:
+    train, test = (Counter(example.image for example in parts[name]) for name in ("train", "test"))
+    groups = {
+        "both": train.keys() & test.keys(),
+        "train only": train.keys() - test.keys(),
+        "test only": test.keys() - train.keys(),
+    }
+    rows = [
+        [name, len(photos), sum(train[photo] for photo in photos), sum(test[photo] for photo in photos)]
+        for name, photos in groups.items()
+    ]
+    return "Photos (Table A.2)\n\n" + markdown_table(["in", "photos", "train questions", "test questions"], rows)

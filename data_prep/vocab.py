@@ -2,37 +2,38 @@
 
 from collections.abc import Collection
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
-from vqa_tf.errors import UserError
-from vqa_tf.examples.checking import good_examples
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.files import require_writable, write_text
-from vqa_tf.parts import in_parts
-from vqa_tf.settings.preparing import VocabSettings
-from vqa_tf.text.plurals import plural
+from vqa_tf.core.arrays import chunked
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.outputs import check_writable, write_text
+from vqa_tf.data.checking import valid_examples
+from vqa_tf.data.reading import read_questions
+from vqa_tf.settings.data import VocabSettings
+from vqa_tf.settings.options import VocabOptions
+from vqa_tf.text.english import plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
-from vqa_tf.text.word_vectors import require_gensim, word_vectors
+from vqa_tf.text.word_vectors import check_gensim, word_vectors
 
 
-def make_vocabulary(data: str | Path, out: str | Path, **settings: Any) -> list[str]:
-    """Write a word list, one word on each line, and return it. `settings` are `VocabSettings`."""
-    chosen = VocabSettings.of(settings)
-    require_writable(Path(out))
-    if chosen.setting == "general" and not chosen.vectors:
-        require_gensim("The general vocabulary")
-    (examples,) = good_examples([read_questions(Path(data), chosen)])
+def make_vocabulary(data: str | Path, out: str | Path, **options: Unpack[VocabOptions]) -> list[str]:
+    """Write a word list, one word on each line, and return it. The `options` are those of `VocabSettings`."""
+    settings = VocabSettings.of(options)
+    check_writable(Path(out))
+    if settings.setting == "general" and not settings.vectors:
+        check_gensim("The general vocabulary")
+    (examples,) = valid_examples([read_questions(Path(data), settings)])
     words = sorted({word for example in examples for word in tokenize(example.question)})
-    if chosen.setting == "oracle":
-        if not chosen.novel_words:
+    if settings.setting == "oracle":
+        if not settings.novel_words:
             raise UserError("The oracle vocabulary is told the novel nouns; give --novel-words.")
-        phrases = read_phrases(chosen.novel_words)
+        phrases = read_phrases(settings.novel_words)
         words += [word for phrase in phrases for word in f"{phrase} {plural(phrase)}".split()]
-    elif chosen.setting != "train":
-        words = _from_corpus(words, chosen)
+    elif settings.setting != "train":
+        words = _from_corpus(words, settings)
     words = list(dict.fromkeys(words))
     write_text(Path(out), "\n".join(words) + "\n")
     return words
@@ -62,7 +63,7 @@ def near_words(known: Collection[str], vectors: dict[str, np.ndarray], similarit
     for rows in (anchor_rows, other_rows):
         rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
     count, chosen = min(neighbours, len(others)), np.zeros(len(others), bool)
-    for rows in in_parts(anchor_rows, 128):
+    for rows in chunked(anchor_rows, 128):
         cosines = rows @ other_rows.T
         nearest = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
         chosen[nearest[np.take_along_axis(cosines, nearest, axis=1) >= similarity]] = True

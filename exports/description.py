@@ -1,32 +1,38 @@
-"""What an export says about itself, and the inputs that it has."""
+"""What both kinds of export hold besides the network: a manifest, photo inputs and test cases."""
 
 import dataclasses
+import io
 import os
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from vqa_tf.hashing import folder_digest
-from vqa_tf.images.preparation import Preparation
-from vqa_tf.models.model import Model
-from vqa_tf.tensorflow_setup import keras, tf
+import numpy as np
+
+from vqa_tf.answering.keras_model import KerasModel
+from vqa_tf.core.manifest import folder_digest
+from vqa_tf.core.tensorflow_setup import keras, tf
+from vqa_tf.data.images import Preprocessing, generated_picture
 
 
-def preparations(model: Model) -> dict[str, Preparation]:
+def preparations(model: KerasModel) -> dict[str, Preprocessing]:
     sources = enumerate(model.photo_inputs.sources)
-    return {f"pixels_{index}": source.preparation for index, source in sources if source.preparation}
+    return {f"pixels_{index}": source.preprocessing for index, source in sources if source.preprocessing}
 
 
-def vector_specs(model: Model, batch: int | None) -> dict[str, tf.TensorSpec]:
+def vector_specs(model: KerasModel, batch: int | None) -> dict[str, tf.TensorSpec]:
     """Inputs for precomputed vectors, which no network in the export can make."""
     return {
         f"vector_{index}": tf.TensorSpec((batch, *source.shapes["vector"]))
         for index, source in enumerate(model.photo_inputs.sources)
-        if not source.preparation
+        if not source.preprocessing
     }
 
 
-def feature_maker(model: Model, for_int8: bool = False) -> Callable[[Mapping[str, tf.Tensor]], dict[str, tf.Tensor]]:
+def feature_extractor(
+    model: KerasModel, for_int8: bool = False
+) -> Callable[[Mapping[str, tf.Tensor]], dict[str, tf.Tensor]]:
     """From pixels and precomputed vectors to the model's photo inputs."""
 
     def cut_to(backbone: keras.Model, parts: Sequence[str]) -> keras.Model:
@@ -34,7 +40,7 @@ def feature_maker(model: Model, for_int8: bool = False) -> Callable[[Mapping[str
         return keras.Model(backbone.input, {part: backbone.output[part] for part in parts})
 
     pairs = zip(model.photo_inputs.sources, model.photo_inputs.parts, strict=True)
-    networks = [source.preparation and cut_to(source.image_model(for_int8), parts) for source, parts in pairs]
+    networks = [source.preprocessing and cut_to(source.image_model(for_int8), parts) for source, parts in pairs]
     return lambda inputs: model.photo_inputs.by_input(
         [
             network(inputs[f"pixels_{index}"]) if network else {"vector": inputs[f"vector_{index}"]}
@@ -43,7 +49,7 @@ def feature_maker(model: Model, for_int8: bool = False) -> Callable[[Mapping[str
     )
 
 
-def describe(model: Model, source: Path, folder: Path) -> dict[str, Any]:
+def describe(model: KerasModel, source: Path, folder: Path) -> dict[str, Any]:
     """For the manifest of an export that will stand in `folder`. The source is found relative to that."""
 
     def relative(path: Path) -> str:
@@ -52,13 +58,46 @@ def describe(model: Model, source: Path, folder: Path) -> dict[str, Any]:
     sources = model.photo_inputs.sources
     return {
         "source": {"folder": relative(source), "digest": folder_digest(source)},
-        "tokenizer": dataclasses.asdict(model.knowledge.vocabulary.tokenizer),
+        "tokenizer": dataclasses.asdict(model.metadata.vocabulary.tokenizer),
         "max_words": model.max_words,
-        "pixels": {name: dataclasses.asdict(preparation) for name, preparation in preparations(model).items()},
+        "pixels": {name: dataclasses.asdict(preprocessing) for name, preprocessing in preparations(model).items()},
         "vectors": {
             f"vector_{index}": {"size": own.shapes["vector"][0], "file": own.name}
             for index, own in enumerate(sources)
-            if not own.preparation
+            if not own.preprocessing
         },
         "features": model.photo_inputs.shapes,
     }
+
+
+# Cases that are stored in an export ask these, so that they hold no word of the user's questions.
+STOCK_QUESTIONS = (
+    "What is this?",
+    "What color is it?",
+    "How many are there?",
+    "Is there a dog in the picture?",
+    "Where is the person?",
+    "Why?",
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    jpeg: bytes
+    question: str
+    vectors: dict[str, np.ndarray]
+    """Stand-ins for precomputed vectors, if the model takes any."""
+
+
+def generated_cases(questions: Sequence[str], vectors: Mapping[str, Any]) -> list[Case]:
+    """Return a case with a generated picture for each question. `vectors` is that entry of an export's manifest."""
+    cases = []
+    for seed, question in enumerate(questions):
+        stream = io.BytesIO()
+        generated_picture(1000 + seed, 256).crop((0, 0, 256, 192)).save(stream, "JPEG", quality=85)
+        made_up = {
+            name: np.random.default_rng(seed).random(entry["size"], np.float32).round(3)
+            for name, entry in vectors.items()
+        }
+        cases.append(Case(stream.getvalue(), question, made_up))
+    return cases

@@ -1,26 +1,23 @@
 """`export`: a deployable that has been shown to answer as its source model does, or nothing."""
 
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from vqa_tf.answering.export_answerer import versions
-from vqa_tf.errors import UserError
-from vqa_tf.exports.description import describe
-from vqa_tf.exports.generated_cases import generated_cases
-from vqa_tf.exports.saved_model import write_saved_model
-from vqa_tf.exports.serving_recipe import write_serving_files, write_warm_up
+from vqa_tf.answering.exports import versions
+from vqa_tf.answering.folder import load_folder
+from vqa_tf.answering.keras_model import KerasModel
+from vqa_tf.answering.loading import model_folder
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.graphs import disk_errors_as_os_errors
+from vqa_tf.core.manifest import MANIFEST, load_manifest, manifest_matches, possible_digests, write_manifest
+from vqa_tf.core.outputs import check_empty, check_writable, new_folder, scratch_folder
+from vqa_tf.exports.description import STOCK_QUESTIONS, describe, generated_cases
+from vqa_tf.exports.saved_model import write_saved_model, write_serving_files, write_warm_up
 from vqa_tf.exports.tflite_bundle import BundleWriter
-from vqa_tf.exports.verification import Verification
-from vqa_tf.exports.verify import Reference
-from vqa_tf.files import new_folder, require_vacant, require_writable
-from vqa_tf.manifest import MANIFEST, damage_named, is_made, read_manifest, write_manifest
-from vqa_tf.model_names import model_folder
-from vqa_tf.models.fusion import load_trained
-from vqa_tf.models.model import Model
-from vqa_tf.progress import say
-from vqa_tf.scratch import scratch_folder
-from vqa_tf.settings.exporting import ExportSettings
-from vqa_tf.tensorflow_faults import disk_faults_as_os_errors
+from vqa_tf.exports.verify import Reference, Verification
+from vqa_tf.settings.answering import ExportSettings
+from vqa_tf.settings.options import ExportOptions
 
 _WARM_UP_CASES = 2
 _SMALLEST_FIRST = (  # the photo model's precision, and the answering model's
@@ -32,22 +29,22 @@ _SMALLEST_FIRST = (  # the photo model's precision, and the answering model's
 )
 
 
-def export(model: str | Path | None, *, format: str, out: str | Path, **settings: Any) -> Verification:
-    """Write a `savedmodel` or `tflite` export into `out` and verify it. `settings` are `ExportSettings`."""
-    chosen, source, out, format = ExportSettings.of(settings), model_folder(model), Path(out), format.lower()
+def export(model: str | Path | None, *, format: str, out: str | Path, **options: Unpack[ExportOptions]) -> Verification:
+    """Write a `savedmodel` or `tflite` export into `out` and verify it. The `options` are those of `ExportSettings`."""
+    settings, source, out, format = ExportSettings.of(options), model_folder(model), Path(out), format.lower()
     if format not in ("savedmodel", "tflite"):
         raise UserError(f"--format must be savedmodel or tflite, not {format!r}.")
-    if format == "savedmodel" and chosen.precision not in (None, "float32"):
+    if format == "savedmodel" and settings.precision not in (None, "float32"):
         raise UserError("A SavedModel is always float32; --precision is for --format tflite.")
-    if not is_made(out, {"kind": format}):
-        require_vacant(out)
-        require_writable(out)
-    trained = load_trained(source, chosen.precomputed)
+    if not manifest_matches(out, {"kind": format}):
+        check_empty(out)
+        check_writable(out)
+    trained = load_folder(source, settings.precomputed).keras_model
     with scratch_folder() as scratch:
-        reference = Reference(trained, source, chosen.data, chosen, scratch)
+        reference = Reference(trained, source, settings.data, settings, scratch)
         if format == "savedmodel":
             return _saved_model(trained, source, out, reference)
-        return _bundle(trained, source, out, reference, chosen)
+        return _bundle(trained, source, out, reference, settings)
 
 
 def _passed(result: Verification, cure: str) -> Verification:
@@ -56,26 +53,25 @@ def _passed(result: Verification, cure: str) -> Verification:
     return result
 
 
-def _is_export_of(folder: Path, description: dict[str, Any]) -> bool:
+def _is_export_of(folder: Path, source: Path) -> bool:
     if not (folder / MANIFEST).is_file():
         return False
-    with damage_named(folder):
-        return read_manifest(folder)["source"]["digest"] == description["source"]["digest"]
+    return load_manifest(folder, check_files=False)["source"]["digest"] in possible_digests(source)
 
 
-def _saved_model(model: Model, source: Path, out: Path, reference: Reference) -> Verification:
+def _saved_model(model: KerasModel, source: Path, out: Path, reference: Reference) -> Verification:
     taken = [int(path.name) for path in out.glob("*") if path.name.isdecimal()]
     version = out / str(max(taken, default=0) + 1)
     description = describe(model, source, version)
-    if (earlier := versions(out)) and _is_export_of(earlier[-1], description):
-        say(f"{earlier[-1]} is already this model")
+    if (earlier := versions(out)) and _is_export_of(earlier[-1], source):
+        log(f"{earlier[-1]} is already this model")
         return _passed(reference.compare(earlier[-1]), "; remove it and export again")
 
     def write_version(folder: Path) -> Verification:
-        with disk_faults_as_os_errors():
+        with disk_errors_as_os_errors():
             write_saved_model(model, folder)
-            write_warm_up(folder, generated_cases(_WARM_UP_CASES, model.knowledge.vocabulary, description["vectors"]))
-        model.knowledge.save(folder)
+            write_warm_up(folder, generated_cases(STOCK_QUESTIONS[:_WARM_UP_CASES], description["vectors"]))
+        model.metadata.save(folder)
         write_manifest(folder, "savedmodel", description)
         return _passed(reference.compare(folder, version), ", so it was not kept")
 
@@ -88,17 +84,17 @@ def _saved_model(model: Model, source: Path, out: Path, reference: Reference) ->
         return write_version(scratch / version.name)
 
 
-def _bundle(model: Model, source: Path, out: Path, reference: Reference, settings: ExportSettings) -> Verification:
+def _bundle(model: KerasModel, source: Path, out: Path, reference: Reference, settings: ExportSettings) -> Verification:
     asked = {"asked_precision": settings.precision or ("smallest" if settings.data else "float16")}
     description = describe(model, source, out) | asked
-    if _is_export_of(out, description) and is_made(out, asked):
-        say(f"{out} is already this model")
+    if _is_export_of(out, source) and manifest_matches(out, asked):
+        log(f"{out} is already this model")
         return _passed(reference.compare(out), "; remove it and export again")
-    require_vacant(out)
+    check_empty(out)
     if settings.precision or not settings.data:
-        candidates = [(settings.precision or "float16",) * 2]
+        candidates: list[tuple[str, ...]] = [(settings.precision or "float16",) * 2]
         if not settings.precision:
-            say("with no --data, the precision is float16 and the check is on generated cases")
+            log("with no --data, the precision is float16 and the check is on generated cases")
     else:
         has_photo = bool(model.photo_inputs.sources)
         candidates = [pair for pair in _SMALLEST_FIRST if has_photo or pair[0] == pair[1]]
@@ -110,7 +106,7 @@ def _bundle(model: Model, source: Path, out: Path, reference: Reference, setting
             results[precisions] = result = reference.compare(trial, out)
         if result.keeps_the_answers:
             break
-        say(f"photo {precisions[0]}, answer {precisions[1]}: {result.agreement:.2f}% the same answers")
+        log(f"photo {precisions[0]}, answer {precisions[1]}: {result.agreement:.2f}% the same answers")
     else:  # a larger file is not always a closer one: the source's own backbone may run in int8
         precisions = max(results, key=lambda tried: (results[tried].passed, results[tried].agreement))
     _passed(results[precisions], ", so it was not kept; try a higher --precision")

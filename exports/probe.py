@@ -6,21 +6,23 @@ from pathlib import Path
 
 import numpy as np
 
-from vqa_tf.answering.bundle_runner import timed
+from vqa_tf.answering.bundle import timed
+from vqa_tf.answering.classifier import Classifier
 from vqa_tf.answering.loading import load_model
-from vqa_tf.errors import UserError
-from vqa_tf.examples.example import Example
-from vqa_tf.files import read_json
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import read_json
+from vqa_tf.data.example import Example
 
 JOB, FEATURES, RESULT = "job.json", "features.npz", "result.npz"
 _TIMED = 9
 
 
-def probe(export: Path, scratch: Path) -> None:
+def run_probe(export: Path, scratch: Path) -> None:
     job = read_json(scratch / JOB)
     answerer = load_model(export, precomputed=job["precomputed"])
+    assert isinstance(answerer, Classifier)
     examples = [Example(index, Path(image), question) for index, (image, question) in enumerate(job["rows"])]
-    results = {"scores": np.zeros((len(examples), len(answerer.knowledge.answers)), np.float32)}
+    results = {"scores": np.zeros((len(examples), len(answerer.metadata.answers)), np.float32)}
     for rows, scores in answerer.score_examples(examples):
         results["scores"][rows] = scores
     if answerer.feature_shapes:
@@ -44,6 +46,6 @@ def probe(export: Path, scratch: Path) -> None:
 
 if __name__ == "__main__":
     try:
-        probe(*map(Path, sys.argv[1:]))
+        run_probe(*map(Path, sys.argv[1:]))
     except UserError as error:
         sys.exit(str(error))

@@ -1,37 +1,39 @@
 """A model as a SavedModel with everything inside, on core ops only."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from vqa_tf.answering.signatures import FROM_FEATURES, FROM_PHOTO, TOP
-from vqa_tf.exports.description import feature_maker, preparations, vector_specs
-from vqa_tf.exports.graph_photos import decode_photos
-from vqa_tf.models.graph_function import as_inputs
-from vqa_tf.models.model import Model
-from vqa_tf.native_logs import silenced
-from vqa_tf.tensorflow_setup import tf
+from tensorflow_serving.apis import prediction_log_pb2
+
+from vqa_tf.answering.exports import FROM_FEATURES, FROM_PHOTO, MODEL_NAME, TOP
+from vqa_tf.answering.keras_model import KerasModel
+from vqa_tf.core.graphs import as_inputs
+from vqa_tf.core.litert import suppress_native_logs
+from vqa_tf.core.outputs import write_text
+from vqa_tf.core.tensorflow_setup import tf
+from vqa_tf.exports.description import Case, feature_extractor, preparations, vector_specs
+from vqa_tf.exports.graph_images import decode_photos
 from vqa_tf.text.graph_tokenizer import WordIds, spaced_words
-from vqa_tf.text.tokenizer import MAX_QUESTION_CHARACTERS
-from vqa_tf.text.vocabulary import UNKNOWN
+from vqa_tf.text.tokenizer import MAX_QUESTION_CHARACTERS, UNKNOWN
 
 Tensors = Mapping[str, tf.Tensor]
 
 
-def write_saved_model(model: Model, folder: Path) -> None:
+def write_saved_model(model: KerasModel, folder: Path) -> None:
     module = tf.Module()
-    module.word_ids = WordIds(model.knowledge.vocabulary, model.max_words)
-    make_features, prepared = feature_maker(model), preparations(model)
+    module.word_ids = WordIds(model.metadata.vocabulary, model.max_words)
+    make_features, prepared = feature_extractor(model), preparations(model)
 
     def answer(question: tf.Tensor, features: Tensors, photo_index: tf.Tensor, ok: tf.Tensor) -> Tensors:
         ok &= tf.strings.length(question, "UTF8_CHAR") <= MAX_QUESTION_CHARACTERS
-        words = spaced_words(tf.where(ok, question, ""), model.knowledge.vocabulary.tokenizer)
+        words = spaced_words(tf.where(ok, question, ""), model.metadata.vocabulary.tokenizer)
         ok &= words != ""
         tokens = tf.where(ok[:, None], module.word_ids(words), tf.one_hot(0, model.max_words, UNKNOWN, 0))
-        network = model.network.whole
+        network = model.network.full_model
         logits = network(as_inputs(network, {"tokens": tokens, "photo_index": photo_index, **features}))
         all_scores = tf.where(ok[:, None], model.probabilities(logits), 0.0)
-        scores, best = tf.math.top_k(all_scores, min(TOP, len(model.knowledge.answers)))
-        answers = tf.where(ok[:, None], tf.gather(model.knowledge.answers, best), "")
+        scores, best = tf.math.top_k(all_scores, min(TOP, len(model.metadata.answers)))
+        answers = tf.where(ok[:, None], tf.gather(model.metadata.answers, best), "")
         return {"answers": answers, "scores": scores, "all_scores": all_scores, "ok": ok}
 
     def from_features(question: tf.Tensor, **features: tf.Tensor) -> Tensors:
@@ -50,7 +52,7 @@ def write_saved_model(model: Model, folder: Path) -> None:
 
     texts = tf.TensorSpec((None,), tf.string)
     feature_specs = {name: tf.TensorSpec((None, *shape)) for name, shape in model.photo_inputs.shapes.items()}
-    with silenced():
+    with suppress_native_logs():
         signatures = {
             name: tf.function(function, autograph=False).get_concrete_function(question=texts, **specs)
             for name, function, specs in (
@@ -67,3 +69,23 @@ def _are_finite(question: tf.Tensor, features: Tensors) -> tf.Tensor:
     for values in features.values():
         ok &= tf.reduce_all(tf.math.is_finite(values), axis=list(range(1, values.shape.rank)))
     return ok
+
+
+_FILES = ("compose.yaml", "models.config", "batching.config", "rest_client.py", "grpc_client.py")
+
+
+def write_serving_files(folder: Path) -> None:
+    for name in _FILES:
+        write_text(folder / name, (Path(__file__).with_name("serving_files") / name).read_text())
+
+
+def write_warm_up(version: Path, cases: Sequence[Case]) -> None:
+    (version / "assets.extra").mkdir()
+    with tf.io.TFRecordWriter(str(version / "assets.extra" / "tf_serving_warmup_requests")) as writer:
+        for case in cases:
+            log = prediction_log_pb2.PredictionLog()
+            request = log.predict_log.request
+            request.model_spec.name, request.model_spec.signature_name = MODEL_NAME, FROM_PHOTO
+            for name, value in ({"image_bytes": case.jpeg, "question": case.question} | case.vectors).items():
+                request.inputs[name].CopyFrom(tf.make_tensor_proto(tf.constant(value)[None].numpy()))
+            writer.write(log.SerializeToString())

@@ -1,41 +1,38 @@
 """A model as a TFLite bundle: a photo model, an answering model, word lists, a runner and test cases."""
 
+import ast
 import functools
+import importlib.util
 import json
 from pathlib import Path
 from typing import Any
 
-from vqa_tf.answering.bundle import ANSWER_MODEL, PHOTO_MODEL, Bundle, file_checksum
-from vqa_tf.answering.bundle_runner import TEST_CASES
-from vqa_tf.exports.description import feature_maker, preparations, vector_specs
-from vqa_tf.exports.generated_cases import generated_cases
-from vqa_tf.exports.runner_script import runner_script
-from vqa_tf.manifest import write_manifest
-from vqa_tf.models.model import Model
-from vqa_tf.tensorflow_setup import tf
-from vqa_tf.tflite_conversion import to_tflite
-
-_TEST_CASES = 6
+from vqa_tf.answering.bundle import ANSWER_MODEL, PHOTO_MODEL, TEST_CASES, Bundle
+from vqa_tf.answering.keras_model import KerasModel
+from vqa_tf.core.conversion import to_tflite
+from vqa_tf.core.manifest import write_manifest
+from vqa_tf.core.tensorflow_setup import tf
+from vqa_tf.exports.description import STOCK_QUESTIONS, feature_extractor, generated_cases, preparations, vector_specs
 
 
 class BundleWriter:
     """Converts each half once for each precision, however many bundles are tried."""
 
-    def __init__(self, model: Model, description: dict[str, Any]) -> None:
+    def __init__(self, model: KerasModel, description: dict[str, Any]) -> None:
         self._model, self._description = model, description
         self.photo_model = functools.cache(self._photo_model)
         self.answer_model = functools.cache(self._answer_model)
 
     def _photo_model(self, precision: str) -> bytes:
-        model, make_features = self._model, feature_maker(self._model, for_int8=precision == "int8")
+        model, make_features = self._model, feature_extractor(self._model, for_int8=precision == "int8")
         pixels = {
             name: tf.TensorSpec((1, own.size, own.size, 3), tf.uint8) for name, own in preparations(model).items()
         }
         specs = pixels | vector_specs(model, 1)
-        return to_tflite(lambda **inputs: model.network.photo_half(make_features(inputs)), specs, precision, "photo")
+        return to_tflite(lambda **inputs: model.network.image_encoder(make_features(inputs)), specs, precision, "photo")
 
     def _answer_model(self, precision: str) -> bytes:
-        return self._model.one_question_tflite(self._model.network.question_half, precision)
+        return self._model.one_question_tflite(self._model.network.question_model, precision)
 
     def write(self, folder: Path, photo_precision: str, answer_precision: str) -> None:
         content = self._description | {"precision": {"answer": answer_precision}}
@@ -43,12 +40,8 @@ class BundleWriter:
         if self._model.photo_inputs.sources:
             (folder / PHOTO_MODEL).write_bytes(self.photo_model(photo_precision))
             content["precision"]["photo"] = photo_precision
-        self._model.knowledge.save(folder)
-        write_manifest(
-            folder,
-            "tflite",
-            content | {"sha256": {file.name: file_checksum(file) for file in sorted(folder.iterdir())}},
-        )
+        self._model.metadata.save(folder)
+        write_manifest(folder, "tflite", content)
         (folder / "run.py").write_text(runner_script(), encoding="utf-8")
         _write_test_cases(folder)
 
@@ -58,7 +51,7 @@ def _write_test_cases(folder: Path) -> None:
     bundle = Bundle(folder)
     (folder / TEST_CASES).parent.mkdir()
     records = []
-    for number, case in enumerate(generated_cases(_TEST_CASES, bundle.vocabulary, bundle.manifest["vectors"])):
+    for number, case in enumerate(generated_cases(STOCK_QUESTIONS, bundle.manifest["vectors"])):
         image = Path(TEST_CASES).with_name(f"{number}.jpg")
         (folder / image).write_bytes(case.jpeg)
         code = bundle.encode(case.jpeg, {name: vector[None] for name, vector in case.vectors.items()})
@@ -74,3 +67,33 @@ def _write_test_cases(folder: Path) -> None:
             }
         )
     (folder / TEST_CASES).write_text(json.dumps(records), encoding="utf-8")
+
+
+_ENTRY = "vqa_tf.answering.bundle"
+_HEADER = '''"""Runs the vqa-tf bundle in this folder. It needs only: pip install ai-edge-litert numpy pillow
+
+python run.py                            check the answers, and print latency and memory
+python run.py photo.jpg "What is this?"  answer questions about a photo
+"""
+'''
+
+
+def runner_script() -> str:
+    sources: dict[str, str] = {}
+    _gather(_ENTRY, sources)
+    footer = 'if __name__ == "__main__":\n    run_bundle(Path(__file__).parent)\n'
+    return "\n\n".join([_HEADER, *sources.values(), footer])
+
+
+def _gather(module: str, sources: dict[str, str]) -> None:
+    """Add a module after those of ours that it imports, with those imports taken out."""
+    spec = importlib.util.find_spec(module)
+    assert spec and spec.origin
+    text = Path(spec.origin).read_text(encoding="utf-8")
+    lines = text.splitlines(keepends=True)
+    for node in reversed(ast.parse(text).body):
+        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("vqa_tf"):
+            if node.module not in sources:
+                _gather(node.module, sources)
+            del lines[node.lineno - 1 : node.end_lineno]
+    sources[module] = "".join(lines)

@@ -1,71 +1,135 @@
 """`verify`: compare an export, run in a new process, with its source model."""
 
+import itertools
+import random
 import subprocess
 import sys
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 
-from vqa_tf.answering.choosing import Chooser
-from vqa_tf.answering.export_answerer import versions
-from vqa_tf.errors import UserError
+from vqa_tf.answering.exports import newest_version
+from vqa_tf.answering.folder import load_folder
+from vqa_tf.answering.keras_model import KerasModel
+from vqa_tf.answering.loading import model_folder
+from vqa_tf.core.arrays import factorize
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.manifest import MANIFEST, load_manifest, possible_digests, read_manifest
+from vqa_tf.core.outputs import scratch_folder, write_json
+from vqa_tf.data.checking import valid_examples
+from vqa_tf.data.example import Example
+from vqa_tf.data.reading import read_questions
 from vqa_tf.evaluation.rules import score_answers
-from vqa_tf.evaluation.statistics import percent
-from vqa_tf.examples.example import Example
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.exports import probe, verification
-from vqa_tf.exports.generated_cases import generated_cases
-from vqa_tf.exports.verification import Verification, agreement
-from vqa_tf.files import write_json
-from vqa_tf.hashing import folder_digest
-from vqa_tf.manifest import MANIFEST, damage_named, read_manifest
-from vqa_tf.model_names import model_folder
-from vqa_tf.models.fusion import load_trained
-from vqa_tf.models.model import Model
-from vqa_tf.numbering import number_distinct
-from vqa_tf.scratch import scratch_folder
-from vqa_tf.settings.exporting import CaseSettings, VerifySettings
+from vqa_tf.evaluation.summary import percent
+from vqa_tf.exports import probe
+from vqa_tf.exports.description import generated_cases
+from vqa_tf.settings.answering import CaseSettings, VerifySettings
+from vqa_tf.settings.options import VerifyOptions
+from vqa_tf.text.tokenizer import SPECIAL_WORDS
+
+MIN_AGREEMENT = 99.0
+MIN_FEATURE_AGREEMENT = 99.9
+MAX_ACCURACY_CHANGE = 0.3
+MAX_MEAN_SCORE_ERROR = 0.02
+NEAR_TIE, NEAR_TIE_FROM_FEATURES = 0.05, 0.001
+
+
+def agreement(source: np.ndarray, exported: np.ndarray, tie: float = 0) -> float:
+    """Percent of rows where the export's answer is the source's, or one that the source scores within `tie`."""
+    chosen = np.take_along_axis(source, exported.argmax(axis=1)[:, None], axis=1)[:, 0]
+    return round(100 * float(np.mean(source.max(axis=1) - chosen <= tie)), 2)
+
+
+@dataclass(frozen=True)
+class Verification:
+    export: str
+    format: str
+    precision: dict[str, str]
+    cases: int
+    generated: bool
+    """The cases were made from a seed, for want of real ones."""
+    agreement: float
+    agreement_but_for_ties: float
+    agreement_from_features: float | None
+    mean_score_error: float
+    """Of each row's largest error."""
+    max_score_error: float
+    source_accuracy: float | None
+    accuracy: float | None
+    megabytes: float
+    latency_ms: float
+    """From a photo's file to one answer."""
+    passed: bool
+
+    @property
+    def keeps_the_answers(self) -> bool:
+        """Stricter than `passed`: even near ties must mostly fall the same way."""
+        change = abs((self.accuracy or 0) - (self.source_accuracy or 0))
+        return self.passed and self.agreement >= MIN_AGREEMENT and change <= MAX_ACCURACY_CHANGE + 1e-9
+
+    def __str__(self) -> str:
+        precision = ", ".join(f"{part} {value}" for part, value in self.precision.items())
+        kind = f"{self.format} ({precision})" if precision else self.format
+        lines = [
+            f"{self.export}: {kind} {'verified' if self.passed else 'FAILED'}"
+            f" on {self.cases:,} {'generated cases' if self.generated else 'questions'}",
+            f"  same answer    {self.agreement:.2f}% ({self.agreement_but_for_ties:.2f}% but for near ties)",
+            f"  score error    {self.mean_score_error:.4f} on average, {self.max_score_error:.4f} at most",
+        ]
+        if self.agreement_from_features is not None:
+            lines.append(f"  from features  {self.agreement_from_features:.2f}% the same")
+        if self.accuracy is not None:
+            lines.append(f"  accuracy       {self.accuracy:.2f}; the source model has {self.source_accuracy:.2f}")
+        return "\n".join(
+            [*lines, f"  size           {self.megabytes:.1f} MB", f"  latency        {self.latency_ms:.1f} ms"]
+        )
+
 
 _GENERATED_CASES = 24
+_PREFIXES = ("What is the", "What color is the", "How many", "Is there a", "Where is the", "")
 
 
-def verify(export: str | Path, data: str | Path | None = None, **settings: Any) -> Verification:
-    """On the rows of `data`, else on generated cases. `settings` are `VerifySettings`."""
-    chosen = VerifySettings.of(settings)
+def verify(export: str | Path, data: str | Path | None = None, **options: Unpack[VerifyOptions]) -> Verification:
+    """On the rows of `data`, else on generated cases. The `options` are those of `VerifySettings`."""
+    settings = VerifySettings.of(options)
     read_manifest(Path(export), "savedmodel", "tflite")
-    folder = [Path(export), *versions(Path(export))][-1]
-    with damage_named(folder):
-        origin = read_manifest(folder)["source"]
-    source = model_folder(chosen.model) if chosen.model else (folder / origin["folder"]).resolve()
-    if not chosen.model and not (source / MANIFEST).is_file():
+    folder = newest_version(Path(export))
+    origin = load_manifest(folder)["source"]
+    source = model_folder(settings.model) if settings.model else (folder / origin["folder"]).resolve()
+    if not settings.model and not (source / MANIFEST).is_file():
         raise UserError(f"The model that {export} was made from is no longer at {source}; give it with --model.")
-    model = load_trained(source, chosen.precomputed)
-    if folder_digest(source) != origin["digest"]:
+    model = load_folder(source, settings.precomputed)
+    if origin["digest"] not in possible_digests(source):
         raise UserError(f"{export} was not made from {source}; give its own source with --model.")
     with scratch_folder() as scratch:
-        return Reference(model, source, Path(data) if data else None, chosen, scratch).compare(folder)
+        return Reference(model.keras_model, source, Path(data) if data else None, settings, scratch).compare(folder)
 
 
 class Reference:
     """A source model's scores on some cases, left in `scratch` for any number of exports to be held against."""
 
-    def __init__(self, model: Model, source: Path, data: Path | None, settings: CaseSettings, scratch: Path) -> None:
+    def __init__(
+        self, model: KerasModel, source: Path, data: Path | None, settings: CaseSettings, scratch: Path
+    ) -> None:
         self._scratch, self._generated = scratch, data is None
         precomputed = settings.precomputed
         if data:
-            self._examples = _sample(model.checked(read_questions(data, settings)), settings.rows)
+            self._examples = _sample(
+                valid_examples([read_questions(data, settings)], model.photo_inputs.bad_photos)[0], settings.rows
+            )
         else:
             self._examples, made_up = _generated(model, scratch)
             if made_up:
-                model, precomputed = load_trained(source, made_up), made_up
-        self._answers = model.knowledge.answers
-        self._scores = np.zeros((len(self._examples), len(self._answers)), np.float32)
+                model, precomputed = load_folder(source, made_up).keras_model, made_up
+        self._model = model
+        self._scores = np.zeros((len(self._examples), len(model.answers)), np.float32)
         for rows, scores in model.score_examples(self._examples):
             self._scores[rows] = scores
 
-        images, photo = number_distinct(example.image for example in self._examples)
+        images, photo = factorize(example.image for example in self._examples)
         features = {name: rows[:] for name, rows in model.photo_inputs.stored(images).items()}
         np.savez(scratch / probe.FEATURES, allow_pickle=False, photo=photo, **features)
         asked = [(str(example.image), example.question) for example in self._examples]
@@ -85,11 +149,11 @@ class Reference:
         if scores.shape != source.shape:
             raise UserError(f"{folder} has other answers than its source model; export it again.")
         errors = np.abs(scores - source).max(axis=1)
-        but_for_ties = agreement(source, scores, verification.NEAR_TIE)
-        passed = but_for_ties >= verification.LEAST_AGREEMENT and errors.mean() <= verification.MOST_MEAN_SCORE_ERROR
+        but_for_ties = agreement(source, scores, NEAR_TIE)
+        passed = but_for_ties >= MIN_AGREEMENT and errors.mean() <= MAX_MEAN_SCORE_ERROR
         if from_features is not None:
-            close = agreement(source, from_features, verification.NEAR_TIE_FROM_FEATURES)
-            passed = passed and close >= verification.LEAST_FEATURE_AGREEMENT
+            close = agreement(source, from_features, NEAR_TIE_FROM_FEATURES)
+            passed = passed and close >= MIN_FEATURE_AGREEMENT
         manifest = read_manifest(folder)
         return Verification(
             export=str(name or folder),
@@ -110,31 +174,31 @@ class Reference:
         )
 
     def _accuracy(self, scores: np.ndarray) -> float | None:
-        chooser = Chooser(self._answers)
-        answered = [(example, row) for example, row in zip(self._examples, scores, strict=True) if example.answers]
-        answers = [
-            "".join(answer for answer, _ in chooser.ranked(row, example.choices, 1)) for example, row in answered
-        ]
+        rankings = self._model.rank(scores, [example.choices for example in self._examples], top=1)
+        answered = [pair for pair in zip(self._examples, rankings, strict=True) if pair[0].answers]
+        answers = [ranking.candidates[0].answer if ranking.candidates else "" for _, ranking in answered]
         return percent(score_answers([example for example, _ in answered], answers))
 
 
 def _sample(examples: Sequence[Example], most: int) -> list[Example]:
     """Whole photos at random, since the backbone is the cost."""
-    images, photo = number_distinct(example.image for example in examples)
+    images, photo = factorize(example.image for example in examples)
     order = np.argsort(np.random.default_rng(0).permutation(len(images))[photo], kind="stable")
     return [examples[row] for row in order[:most]]
 
 
-def _generated(model: Model, scratch: Path) -> tuple[list[Example], Path | None]:
+def _generated(model: KerasModel, scratch: Path) -> tuple[list[Example], Path | None]:
     """Cases as files, and a file of made-up vectors for them if the model takes precomputed ones."""
-    sizes = {source.shapes["vector"][0] for source in model.photo_inputs.sources if not source.preparation}
+    sizes = {source.shapes["vector"][0] for source in model.photo_inputs.sources if not source.preprocessing}
     if len(sizes) > 1:
         raise UserError(
             "A model on several files of precomputed vectors can only be checked on real rows; give --data."
         )
-    cases = generated_cases(
-        _GENERATED_CASES, model.knowledge.vocabulary, {"any": {"size": max(sizes)}} if sizes else {}
-    )
+    # Random words of the vocabulary test more of the model than stock questions do. They stay in `scratch`.
+    words, chance = model.metadata.vocabulary.words[len(SPECIAL_WORDS) :], random.Random(0)
+    prefixes = itertools.islice(itertools.cycle(_PREFIXES), _GENERATED_CASES)
+    questions = [" ".join([*prefix.split(), *chance.choices(words, k=chance.randint(1, 4))]) for prefix in prefixes]
+    cases = generated_cases(questions, {"any": {"size": max(sizes)}} if sizes else {})
     examples = [Example(index, scratch / f"{index}.jpg", case.question) for index, case in enumerate(cases)]
     for example, case in zip(examples, cases, strict=True):
         example.image.write_bytes(case.jpeg)

@@ -51,7 +51,7 @@ def trained(data, tmp_path_factory, private_cache):
 @pytest.fixture(scope="session")
 def outside_features(data, tmp_path_factory):
     """Names for `--features`: a TF Hub module, and a file of its vectors for the toy pictures."""
-    from vqa_tf.tensorflow_setup import tf
+    from vqa_tf.core.tensorflow_setup import tf
 
     folder, module = tmp_path_factory.mktemp("features"), tf.Module()
     module.shift = tf.Variable(0.5)
@@ -76,9 +76,9 @@ def without_gensim(monkeypatch):
 @pytest.fixture
 def interrupt_at(monkeypatch):
     """A block in which training saves after every step, and meets Ctrl-C at the given one."""
-    from vqa_tf.training import fitting
+    from vqa_tf.training import loop
 
-    learning_rate = fitting.learning_rate
+    learning_rate = loop.learning_rate
 
     @contextlib.contextmanager
     def interrupted(last):
@@ -88,8 +88,8 @@ def interrupt_at(monkeypatch):
             return learning_rate(settings, step, steps)
 
         with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-            patch.setattr(fitting, "_LONGEST_UNSAVED_SECONDS", 0)
-            patch.setattr(fitting, "learning_rate", rate_or_interrupt)
+            patch.setattr(loop, "_MAX_UNSAVED_SECONDS", 0)
+            patch.setattr(loop, "learning_rate", rate_or_interrupt)
             yield
 
     return interrupted

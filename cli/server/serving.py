@@ -8,48 +8,53 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from typing import Any
+from typing import Unpack
+from urllib.parse import urlsplit
 
 import numpy as np
 import uvicorn
+from fastapi import Depends, FastAPI, Request, Response
+from starlette.exceptions import HTTPException
 
-from vqa_tf.answering.answerer import Answerer
+from vqa_tf.answering.answerer import Answerer, Query
+from vqa_tf.answering.exports import FROM_FEATURES, MODEL_NAME
 from vqa_tf.answering.loading import ModelLike, load_model
-from vqa_tf.answering.signatures import FROM_FEATURES, MODEL_NAME
-from vqa_tf.cli.server.application import application
 from vqa_tf.cli.server.batcher import Batcher
-from vqa_tf.cli.server.describing import version_of
-from vqa_tf.errors import UserError
-from vqa_tf.images.generated import generated_picture
-from vqa_tf.progress import say
-from vqa_tf.settings.serving import ServeSettings
+from vqa_tf.cli.server.bodies import Admission, Refusal, error_reply
+from vqa_tf.cli.server.page import page_routes
+from vqa_tf.cli.server.rest import rest_routes, version_of
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.data.images import generated_picture
+from vqa_tf.settings.answering import ServeSettings
+from vqa_tf.settings.options import ServeOptions
 
 _QUESTION = "What is in the picture?"
 _SECONDS_TO_FINISH = 10
 
 
-def serve(model: ModelLike = None, **settings: Any) -> None:
-    """Print the server's address once it is ready, and answer until interrupted. `settings` are `ServeSettings`."""
-    with contextlib.suppress(KeyboardInterrupt), running(model, **settings) as address:
-        say(f"ready: open the address below, or post to its /v1/models/{MODEL_NAME}:predict; Ctrl+C stops the server")
+def serve(model: ModelLike = None, **options: Unpack[ServeOptions]) -> None:
+    """Print the server's address once it is ready, and answer until interrupted."""
+    with contextlib.suppress(KeyboardInterrupt), running(model, **options) as address:
+        log(f"ready: open the address below, or post to its /v1/models/{MODEL_NAME}:predict; Ctrl+C stops the server")
         print(address, flush=True)
         while True:
             time.sleep(3600)
 
 
 @contextlib.contextmanager
-def running(model: ModelLike = None, **settings: Any) -> Iterator[str]:
+def running(model: ModelLike = None, **options: Unpack[ServeOptions]) -> Iterator[str]:
     """The same server in the background, for the length of a `with` block. Gives its address."""
-    chosen = ServeSettings.of(settings)
-    with _listen(chosen.host, chosen.port) as listener:  # first, so that a busy port is known at once
+    settings = ServeSettings.of(options)
+    with _listen(settings.host, settings.port) as listener:  # first, so that a busy port is known at once
         host, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(host)
-        answerer = load_model(model, precomputed=chosen.precomputed)
+        answerer = load_model(model, precomputed=settings.precomputed)
         _warm_up(answerer)
         if not bound.is_loopback:
-            say(f"anyone who can reach port {port} of this machine can use the model; there is no password")
+            log(f"anyone who can reach port {port} of this machine can use the model; there is no password")
         with contextlib.closing(Batcher(answerer)) as batcher:
-            app = application(batcher, chosen, version=version_of(answerer), on_loopback=bound.is_loopback)
+            app = application(batcher, settings, version=version_of(answerer), on_loopback=bound.is_loopback)
             config = uvicorn.Config(
                 app, ws="none", lifespan="off", log_level="warning", timeout_graceful_shutdown=_SECONDS_TO_FINISH
             )
@@ -85,18 +90,58 @@ def _listen(host: str, port: int) -> socket.socket:
 def _warm_up(answerer: Answerer) -> None:
     """Backbones load and graphs are traced on first use, and a batch may run differently from one photo."""
     if shapes := answerer.feature_shapes:
-        answerer.score_features({name: np.ones((1, *shape), np.float32) for name, shape in shapes.items()}, [_QUESTION])
-    photos = [_generated_photo(seed) for seed in range(2)]
+        features = {name: np.ones(shape, np.float32) for name, shape in shapes.items()}
+        answerer.answer([Query(b"", _QUESTION, features=features)], top=1)
+    queries = [Query(_generated_photo(seed), _QUESTION) for seed in range(2)]
     try:
-        answerer.score(photos, [_QUESTION] * len(photos))
-        answerer.score(photos[:1], [_QUESTION])
+        answerer.answer(queries, top=1)
+        answerer.answer(queries[:1], top=1)
     except UserError as error:
         if not shapes:
             raise
-        say(f"{error} Only the {FROM_FEATURES} signature will give answers.")
+        log(f"{error} Only the {FROM_FEATURES} signature will give answers.")
 
 
 def _generated_photo(seed: int) -> bytes:
     file = io.BytesIO()
     generated_picture(seed).save(file, "JPEG")
     return file.getvalue()
+
+
+def application(batcher: Batcher, settings: ServeSettings, *, version: str, on_loopback: bool) -> FastAPI:
+    async def check_host(request: Request) -> None:
+        """A web site can point its own name at 127.0.0.1, and its scripts could then read our answers."""
+        if on_loopback and not _is_local(request.headers.get("host", ""), settings.host):
+            raise Refusal(403, "This server answers only as localhost; to reach it by another name, give --host.")
+
+    # Without a schema there are no documentation pages, which would load scripts from the internet.
+    app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=[Depends(check_host)])
+    admission = Admission()
+    app.include_router(rest_routes(batcher, admission, version))
+    app.include_router(page_routes(batcher, admission, settings.min_score))
+    for kind in (Refusal, UserError, HTTPException, Exception):
+        app.add_exception_handler(kind, _explain)
+    return app
+
+
+def _is_local(host_header: str, own_name: str) -> bool:
+    try:
+        name = urlsplit(f"//{host_header}").hostname or ""
+        return name in ("localhost", own_name.lower()) or ipaddress.ip_address(name).is_loopback
+    except ValueError:
+        return False
+
+
+async def _explain(request: Request, error: Exception) -> Response:
+    match error:
+        case Refusal():
+            return error_reply(error.status, str(error))
+        case UserError():
+            return error_reply(400, str(error))
+        case HTTPException():
+            reply = error_reply(error.status_code, f"{error.detail}: {request.method} {request.scope['path']}")
+            reply.headers.update(error.headers or {})
+            return reply
+    reply = error_reply(500, "The server failed on this request; its log says why.")
+    reply.headers["Connection"] = "close"  # uvicorn drops the connection once it has logged the error
+    return reply

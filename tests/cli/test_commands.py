@@ -75,8 +75,8 @@ def test_init_writes_every_default_and_keeps_an_edited_file(run, data):
     ("settings", "arguments", "message"),
     [
         ("", ["train", "gone.csv"], "Cannot read gone.csv"),
-        ("", ["train", "q.csv", "--dropout", "1.5"], "--dropout must be a number of at least 0 and below 1"),
-        ("", ["train", "q.csv", "--arch", "9"], "--arch must be one of 1, 2"),
+        ("", ["train", "q.csv", "--dropout", "1.5"], "--dropout must be less than 1, not 1.5."),
+        ("", ["train", "q.csv", "--arch", "9"], "--arch must be '1', '2', 'mlp'"),
         ("", ["train", "q.csv", "--recipe", "theses"], "no recipe 'theses'"),
         ("", ["evaluate", "q.csv", "--model", "."], "not a finished"),
         ("", ["check", "q.csv"], "Problems in q.csv: 1"),
@@ -107,19 +107,14 @@ def test_light_commands_do_not_import_tensorflow(data):
         assert "vqa_tf.cli.main" in imported and "tensorflow" not in imported
 
 
-def test_answering_prints_nothing_but_the_answer(data, trained):
-    command = [
-        sys.executable,
-        "-m",
-        "vqa_tf.cli",
-        "ask",
-        data / "test/test0.png",
-        "Where is the band?",
-        "--model",
-        trained(),
-    ]
+@pytest.mark.parametrize("name", ["model", "on-attributes", "fusion"])
+def test_once_converted_any_model_folder_answers_quietly_and_without_tensorflow(name):
+    arguments = [ROOT / "tests/stored/red-top.png", "Where is the band?", ROOT / "tests/stored" / name]
+    (reply,) = vqa_tf.ask(*arguments)
+    command = [sys.executable, "-X", "importtime", "-m", "vqa_tf.cli", "ask", *arguments[:2], "--model", arguments[2]]
     result = subprocess.run(command, capture_output=True, text=True, check=True)
-    assert (result.stdout.splitlines()[0], result.stderr) == ("Where is the band?  top", "")
+    assert result.stdout == f"{reply}\n" and "tensorflow" not in result.stderr
+    assert all(line.startswith("import time:") for line in result.stderr.splitlines())
 
 
 def test_the_wheel_lists_every_package_and_every_public_name_resolves():
@@ -129,6 +124,9 @@ def test_the_wheel_lists_every_package_and_every_public_name_resolves():
         for top in ("vqa_tf", "cli", "data_prep", "exports", "recipes")
         for file in (ROOT / top).rglob("__init__.py")
     ]
-    found = {".".join(file.parent.relative_to(ROOT).parts) for file in inits} | {"ready"}  # it holds data alone
+    found = {".".join(file.parent.relative_to(ROOT).parts) for file in inits} | {
+        "ready",
+        "exports.serving_files",
+    }  # these hold data
     assert {name if name.startswith("vqa_tf") else f"vqa_tf.{name}" for name in found} == set(listed)
     assert all(callable(getattr(vqa_tf, name)) for name in vqa_tf.__all__)

@@ -11,10 +11,10 @@ from tests import toy
 from tests.tiny_english import TinyEnglish
 from vqa_tf.cli import experiment
 from vqa_tf.cli.experiment_table import as_csv
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 from vqa_tf.evaluation import evaluate
-from vqa_tf.settings.experiment import Row
 from vqa_tf.settings.toml_files import read_toml, recipe_file
+from vqa_tf.settings.training import ExperimentRow
 
 
 @pytest.fixture
@@ -132,7 +132,7 @@ def test_a_row_that_would_train_word_vectors_is_named_before_anything_runs(row, 
 
 @pytest.mark.parametrize(("name", "cell"), [("@A1", "'@A1"), ("\t-1", "'\t'-1"), ("a;=A1", "a;'=A1"), ("a-b", "a-b")])
 def test_no_part_of_a_name_becomes_a_formula(name, cell):
-    (row,) = csv.DictReader(as_csv([(Row(name=name), [{"overall": 1.0}])]).splitlines())
+    (row,) = csv.DictReader(as_csv([(ExperimentRow(name=name), [{"overall": 1.0}])]).splitlines())
     assert row["row"] == cell
 
 

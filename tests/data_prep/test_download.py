@@ -9,8 +9,8 @@ import numpy as np
 import pytest
 
 import vqa_tf
+from vqa_tf.core.errors import UserError
 from vqa_tf.data_prep import download
-from vqa_tf.errors import UserError
 
 CONTENT = np.random.default_rng(0).bytes(300_000)
 

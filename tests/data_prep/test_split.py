@@ -7,12 +7,12 @@ import pytest
 import vqa_tf
 from tests import toy
 from tests.tiny_english import OBJECTS, TinyEnglish
+from vqa_tf.core.errors import UserError
+from vqa_tf.data.example import Example
+from vqa_tf.data.reading import read_questions
 from vqa_tf.data_prep.split import assert_no_leak
-from vqa_tf.errors import UserError
-from vqa_tf.examples.example import Example
-from vqa_tf.examples.reading import read_questions
 from vqa_tf.settings.data import DataSettings
-from vqa_tf.text.plurals import plural
+from vqa_tf.text.english import plural
 
 
 def rows_of(folder, *names):

@@ -8,7 +8,7 @@ import pytest
 import vqa_tf
 from tests import toy
 from tests.tiny_english import TinyEnglish
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 from vqa_tf.text.word_vectors import read_vectors
 
 VECTORS = {"dog": [1, 0, 0], "puppy": [0.9, 0.1, 0], "Wolf": [0.8, 0.3, 0], "hound": [1, 0.1, 0], "tax": [0, 0, 1]}

@@ -19,11 +19,11 @@ from tensorflow_serving.config import model_server_config_pb2
 
 import vqa_tf
 from tests.photo_kinds import encoded, photo_kinds
-from vqa_tf.exports import graph_photos
-from vqa_tf.exports.graph_photos import decode_channels, prepare, visible_photo
-from vqa_tf.images.photos import open_photo
-from vqa_tf.images.preparation import Preparation
-from vqa_tf.tensorflow_setup import tf
+from vqa_tf.cli.server.serving import running
+from vqa_tf.core.tensorflow_setup import tf
+from vqa_tf.data.images import Preprocessing, open_photo
+from vqa_tf.exports import graph_images
+from vqa_tf.exports.graph_images import decode_channels, prepare, visible_photo
 
 COLOUR = "What colour is the band?"
 KINDS = {name: data for name, (data, _) in photo_kinds().items() if name.split()[0] not in ("heic", "tiff")}
@@ -49,19 +49,19 @@ def test_the_graph_decodes_as_pillow_does(kind):
 def test_the_graph_refuses_too_many_pixels(kind, monkeypatch):
     file = tf.constant(encoded(Image.new("RGB", (300, 700)), kind, icc_profile=b"makes WebP state its canvas"))
     assert decode_channels(file).shape[:2] == (700, 300)
-    monkeypatch.setattr(graph_photos, "MAX_PIXELS", 205_000)
+    monkeypatch.setattr(graph_images, "MAX_PIXELS", 205_000)
     with pytest.raises(tf.errors.InvalidArgumentError):
         decode_channels(file)
 
 
 @given(st.integers(1, 90), st.integers(1, 90), st.integers(2, 40), st.booleans())
 def test_the_graph_prepares_as_pillow_does(width, height, size, centre_square):
-    pixels, preparation = (
+    pixels, preprocessing = (
         np.random.default_rng(size).integers(0, 256, (height, width, 3), np.uint8),
-        Preparation(size, centre_square),
+        Preprocessing(size, centre_square),
     )
-    ours = prepare(tf.constant(pixels, tf.float32), preparation).numpy()
-    assert np.abs(ours.astype(int) - preparation(Image.fromarray(pixels))).max() <= 1
+    ours = prepare(tf.constant(pixels, tf.float32), preprocessing).numpy()
+    assert np.abs(ours.astype(int) - preprocessing(Image.fromarray(pixels))).max() <= 1
 
 
 def test_a_bad_row_spares_the_rest_of_the_batch(export, data):
@@ -112,6 +112,19 @@ def test_the_serving_files_agree_with_tf_servings_protos_and_with_each_other(exp
 def client_output(export, name, data, *options):
     command = [sys.executable, export.folder.parent / name, data / "test/test2.png", COLOUR, *options]
     return subprocess.run(command, capture_output=True, text=True).stdout
+
+
+def test_the_rest_client_against_serve(export, data, trained):
+    for model in (export, trained()):
+        with running(model, port=0) as address:
+            assert client_output(export, "rest_client.py", data, "--url", address).startswith(f"{COLOUR} blue (")
+
+
+def test_a_changed_graph_or_weight_is_noticed(export):
+    file = next(Path(shutil.copytree(export.folder, "copy")).glob("variables/*.data*"))
+    file.write_bytes(file.read_bytes()[::-1])
+    with pytest.raises(vqa_tf.UserError, match="fails its checksum"):
+        vqa_tf.load_model("copy")
 
 
 def test_the_grpc_client_against_a_stand_in_for_the_server(export, data):

@@ -1,14 +1,19 @@
 """Where a model looked, and which words it weighed."""
 
+import contextlib
+import functools
+import io
 import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFont, ImageOps
 
-from vqa_tf.features.photo_inputs import PhotoInputs
-from vqa_tf.images.preparation import Preparation
-from vqa_tf.text.tokenizer import tokenize
+from vqa_tf.data.images import Preprocessing
+from vqa_tf.features.inputs import PhotoInputs
 
 
 @dataclass(frozen=True)
@@ -16,21 +21,84 @@ class Attention:
     regions: np.ndarray  # (rows, columns), summing to 1
     words: list[tuple[str, float]]
     """The words that the model read, with weights that sum to 1."""
-    preparation: Preparation
+    preprocessing: Preprocessing
     """Says what part of the photo the regions cover."""
 
 
 def attention_of(
-    outputs: Mapping[str, np.ndarray], questions: Sequence[str], photo_inputs: PhotoInputs
+    outputs: Mapping[str, np.ndarray], words: Sequence[list[str]], photo_inputs: PhotoInputs
 ) -> list[Attention]:
-    """From a network's `regions` and `words`."""
+    """Return each question's attention, from a network's outputs `regions` and `words` and the questions' words."""
     pairs = zip(photo_inputs.sources, photo_inputs.parts, strict=True)
-    preparation = next(source.preparation for source, parts in pairs if "grid" in parts)
-    assert preparation
+    preprocessing = next(source.preprocessing for source, parts in pairs if "grid" in parts)
+    assert preprocessing
     side = math.isqrt(outputs["regions"].shape[1])
     return [
-        Attention(
-            regions.reshape(side, side), list(zip(tokenize(question), weights.tolist(), strict=False)), preparation
-        )
-        for question, regions, weights in zip(questions, outputs["regions"], outputs["words"], strict=True)
+        Attention(regions.reshape(side, side), list(zip(question, weights.tolist(), strict=False)), preprocessing)
+        for question, regions, weights in zip(words, outputs["regions"], outputs["words"], strict=True)
     ]
+
+
+SIDE, _MARGIN, _LINE, _COLUMNS = 384, 16, 32, 3
+_TEXT, _TINT = (25, 28, 40), (255, 176, 32)
+_DARKEST = 0.2
+_MAX_TEXT_LENGTH = 30  # letters that fit across a panel
+
+
+def shrink_photo(photo: Image.Image) -> Image.Image:
+    scale = SIDE / max(photo.size)
+    return photo.resize((max(1, round(scale * photo.width)), max(1, round(scale * photo.height))))
+
+
+def lit_photo(photo: Image.Image, attention: Attention) -> Image.Image:
+    """Darkened but for where the model looked. What lies outside a backbone's crop is dark too."""
+    left, top, right, bottom = attention.preprocessing.box(photo.size)
+    light = Image.fromarray((attention.regions / attention.regions.max()).astype(np.float32))
+    light = light.resize((right - left, bottom - top), Image.Resampling.BICUBIC)
+    brightness = np.zeros((photo.height, photo.width, 1), np.float32)
+    brightness[top:bottom, left:right, 0] = np.asarray(light)
+    return Image.fromarray((np.asarray(photo) * (_DARKEST + (1 - _DARKEST) * brightness.clip(0, 1))).astype(np.uint8))
+
+
+def encode_image(picture: Image.Image, kind: str) -> bytes:
+    stream = io.BytesIO()
+    picture.save(stream, kind)
+    return stream.getvalue()
+
+
+def attention_picture(photo: Image.Image, attentions: Sequence[Attention], captions: Sequence[str]) -> bytes:
+    """A PNG file with a panel for each question."""
+    photo = shrink_photo(photo)
+    panels = [_panel(photo, attention, caption) for attention, caption in zip(attentions, captions, strict=True)]
+    width, height = SIDE + _MARGIN, max(panel.height for panel in panels) + _MARGIN
+    columns, rows = min(len(panels), _COLUMNS), -(-len(panels) // _COLUMNS)
+    sheet = Image.new("RGB", (columns * width - _MARGIN, rows * height - _MARGIN), "white")
+    for number, panel in enumerate(panels):
+        sheet.paste(panel, (number % _COLUMNS * width, number // _COLUMNS * height))
+    return encode_image(ImageOps.expand(sheet, _MARGIN, "white"), "PNG")
+
+
+def _panel(photo: Image.Image, attention: Attention, caption: str) -> Image.Image:
+    panel = Image.new("RGB", (SIDE, photo.height + _MARGIN + _LINE * (len(attention.words) + 2)), "white")
+    panel.paste(lit_photo(photo, attention), ((SIDE - photo.width) // 2, 0))
+    draw, font = ImageDraw.Draw(panel, "RGBA"), _font()
+    x, y, heaviest = 0.0, photo.height + _MARGIN // 2, max(weight for _, weight in attention.words) or 1
+    for word, weight in attention.words:
+        width = font.getlength(word[:_MAX_TEXT_LENGTH]) + 8
+        if x and x + width > SIDE:
+            x, y = 0, y + _LINE
+        draw.rounded_rectangle((x, y, x + width, y + _LINE - 4), 5, (*_TINT, round(255 * weight / heaviest)))
+        draw.text((x + 4, y + _LINE / 2 - 2), word[:_MAX_TEXT_LENGTH], _TEXT, font, anchor="lm")
+        x += width + 3
+    for line in textwrap.wrap(caption, _MAX_TEXT_LENGTH, max_lines=2):
+        y += _LINE
+        draw.text((4, y + _LINE / 2), line, _TEXT, font, anchor="lm")
+    return panel.crop((0, 0, SIDE, y + _LINE))
+
+
+@functools.cache
+def _font() -> Any:
+    for name in ("Arial Unicode.ttf", "DejaVuSans.ttf"):  # these have far more scripts than Pillow's own
+        with contextlib.suppress(OSError):
+            return ImageFont.truetype(name, 19)
+    return ImageFont.load_default(20)

@@ -1,28 +1,26 @@
 """Running a TFLite bundle with nothing but LiteRT, NumPy and Pillow."""
 
+import argparse
 import functools
 import hashlib
 import json
-from collections.abc import Mapping
+import statistics
+import sys
+import time
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vqa_tf.errors import UserError
-from vqa_tf.images.photos import Photo, open_photo
-from vqa_tf.images.preparation import Preparation
-from vqa_tf.litert import CORES, signature_runner
-from vqa_tf.text.tokenizer import Tokenizer
-from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.litert import CORES, signature_runner
+from vqa_tf.data.images import Photo, Preprocessing, open_photo
+from vqa_tf.text.tokenizer import Tokenizer, Vocabulary, question_problem
 
 PHOTO_MODEL, ANSWER_MODEL = "photo.tflite", "answer.tflite"
 BUNDLE_FORMAT = 1
-_MOST_WORDS, _MOST_SIDE = 256, 2048
-
-
-def file_checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+_MAX_WORDS, _MAX_SIDE = 256, 2048
 
 
 class Bundle:
@@ -38,14 +36,17 @@ class Bundle:
             )
         # The names are ours, not the manifest's, which could lead outside the folder.
         for name in (PHOTO_MODEL, ANSWER_MODEL, "vocabulary.json", "answers.json", "trained_on.npz"):
-            checksum = file_checksum(folder / name) if (folder / name).is_file() else None
+            checksum = hashlib.sha256((folder / name).read_bytes()).hexdigest() if (folder / name).is_file() else None
             if checksum != self.manifest["sha256"].get(name):
                 raise UserError(f"{folder / name} is missing or damaged; copy the bundle again.")
-        self._preparations = {name: Preparation(**values) for name, values in self.manifest["pixels"].items()}
-        sides = [preparation.size for preparation in self._preparations.values()]
-        if not 0 < self.manifest["max_words"] <= _MOST_WORDS or not all(0 < side <= _MOST_SIDE for side in sides):
-            raise ValueError(f"it asks for over {_MOST_WORDS} words, or over {_MOST_SIDE} pixels a side")
-        tokenizer = Tokenizer(**self.manifest["tokenizer"])
+        self._preparations = {
+            name: Preprocessing(values["size"], values["centre_square"])
+            for name, values in self.manifest["pixels"].items()
+        }
+        sides = [preprocessing.size for preprocessing in self._preparations.values()]
+        if not 0 < self.manifest["max_words"] <= _MAX_WORDS or not all(0 < side <= _MAX_SIDE for side in sides):
+            raise ValueError(f"it asks for over {_MAX_WORDS} words, or over {_MAX_SIDE} pixels a side")
+        tokenizer = Tokenizer(self.manifest["tokenizer"]["separators"], self.manifest["tokenizer"]["singles"])
         self.vocabulary = Vocabulary(json.loads((folder / "vocabulary.json").read_bytes()), tokenizer)
         self.answers: list[str] = json.loads((folder / "answers.json").read_bytes())
         self._answer_model = signature_runner(folder / ANSWER_MODEL, threads=1)  # too small to share out
@@ -66,3 +67,63 @@ class Bundle:
         """A score for each of `answers`."""
         tokens = self.vocabulary.encode([question], self.manifest["max_words"])
         return self._answer_model(tokens=tokens, **code)["scores"][0]
+
+
+TEST_CASES = "test_cases/cases.json"
+_TOLERANCE = 0.05  # processors round int8 products differently
+
+
+def timed(milliseconds: list[float], function: Callable[..., Any], *arguments: Any) -> Any:
+    started = time.perf_counter()
+    result = function(*arguments)
+    milliseconds.append(1000 * (time.perf_counter() - started))
+    return result
+
+
+def self_test(bundle: Bundle, folder: Path) -> None:
+    cases = json.loads((folder / TEST_CASES).read_bytes())
+    photo_times: list[float] = []
+    answer_times: list[float] = []
+    for number, case in enumerate(cases, start=1):
+        vectors = {name: np.array([values], np.float32) for name, values in case["vectors"].items()}
+        code = timed(photo_times, bundle.encode, folder / case["image"], vectors)
+        scores = timed(answer_times, bundle.answer, code, case["question"])
+        score = scores[bundle.answers.index(case["answer"])]
+        if not (abs(score - case["score"]) <= _TOLERANCE and scores.max() - score <= _TOLERANCE):
+            raise UserError(
+                f"FAILED: case {number} should be {case['answer']!r} ({case['score']:.3f}), "
+                f"but is {bundle.answers[scores.argmax()]!r} ({scores.max():.3f})."
+            )
+    print(f"passed: {len(cases)} cases")
+    print(
+        f"latency: {statistics.median(photo_times):.2f} ms a photo, {statistics.median(answer_times):.2f} ms an answer"
+    )
+    if sys.platform != "win32":
+        import resource
+
+        unit = 1 if sys.platform == "darwin" else 1024
+        print(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6:.0f} MB")
+
+
+def run_bundle(folder: Path) -> None:
+    parser = argparse.ArgumentParser(
+        description="With no arguments, test this bundle and print its latency and memory."
+    )
+    parser.add_argument("photo", nargs="?", type=Path)
+    parser.add_argument("questions", nargs="*")
+    parser.add_argument("--threads", type=int, default=CORES)
+    arguments = parser.parse_args()
+    try:
+        bundle = Bundle(folder, arguments.threads)
+        if not arguments.photo:
+            return self_test(bundle, folder)
+        code = bundle.encode(arguments.photo)
+        for question in arguments.questions or [""]:
+            if problem := question_problem(question):
+                raise UserError(f"Cannot ask {question[:40]!r}: {problem}.")
+            scores = bundle.answer(code, question)
+            print(f"{question}  {bundle.answers[scores.argmax()]} ({scores.max():.2f})")
+    except UserError as error:
+        sys.exit(str(error))
+    except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:
+        sys.exit(f"FAILED: the bundle is damaged ({type(error).__name__}: {error}); copy it again.")

@@ -1,33 +1,50 @@
 """Opening whatever `--model` names."""
 
-import importlib
 from pathlib import Path
 
 from vqa_tf.answering.answerer import Answerer
-from vqa_tf.answering.ready import ReadyModel
-from vqa_tf.manifest import read_manifest
-from vqa_tf.model_names import READY, model_folder
+from vqa_tf.answering.folder import load_folder
+from vqa_tf.core.console import log
+from vqa_tf.core.manifest import MANIFEST, read_manifest
+from vqa_tf.settings.training import RUNS
 
-# Imported only when needed: most of these bring in TensorFlow.
-_CLASSES = {
-    "model": ("vqa_tf.models.model", "SingleModel"),
-    "fusion": ("vqa_tf.models.fusion", "FusedModel"),
-    "savedmodel": ("vqa_tf.answering.saved_model_export", "SavedModelExport"),
-    "tflite": ("vqa_tf.answering.tflite_export", "TFLiteExport"),
-}
+READY = Path(__file__).parents[1] / "ready"
 
 ModelLike = Answerer | str | Path | None
 
 
 def load_model(model: ModelLike = None, *, precomputed: str | Path | None = None) -> Answerer:
-    """Open a model folder or an export once, to pass to `ask`, `predict` and `evaluate` many times.
+    """Open a model once, to pass to `ask`, `predict` and `evaluate` many times.
 
-    `precomputed` replaces the file of photo vectors that the model was trained on.
+    Args:
+        model: A model folder, an export or "ready". By default, the newest run in ./runs or else the ready model.
+        precomputed: A file of photo vectors to use in place of the one that the model was trained on.
+
+    Example:
+        >>> model = vqa_tf.load_model("runs/fruit")
+        >>> replies = [vqa_tf.ask(photo, "Is it ripe?", model) for photo in photos]
     """
     if isinstance(model, Answerer):
         return model
-    folder = model_folder(model)
-    if folder == READY:
-        return ReadyModel(folder)
-    module, name = _CLASSES[read_manifest(folder, *_CLASSES)["kind"]]
-    return getattr(importlib.import_module(module), name).load(folder, precomputed and Path(precomputed))
+    folder, vectors = model_folder(model), Path(precomputed) if precomputed else None
+    match read_manifest(folder, "model", "fusion", "savedmodel", "tflite")["kind"]:
+        case "savedmodel":
+            from vqa_tf.answering.saved_model import SavedModelExport  # imports TensorFlow
+
+            return SavedModelExport(folder, vectors)
+        case "tflite":
+            from vqa_tf.answering.exports import TFLiteExport
+
+            return TFLiteExport(folder, vectors)
+    return load_folder(folder, vectors)
+
+
+def model_folder(model: str | Path | None) -> Path:
+    """Return the folder that `model` names. None stands for the newest finished run, or else the ready model."""
+    if model is not None:
+        return READY if str(model) == "ready" and not Path(model, MANIFEST).exists() else Path(model)
+    manifests = sorted(RUNS.glob(f"*/{MANIFEST}"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
+    folders = (manifest.parent for manifest in manifests)
+    folder = next((folder for folder in folders if read_manifest(folder)["kind"] in ("model", "fusion")), READY)
+    log("using the ready model" if folder == READY else f"using {folder}")
+    return folder

@@ -1,16 +1,54 @@
-"""The built-in backbones. Reading this table does not import TensorFlow."""
+"""The built-in backbones and their pretrained weights. This module does not import TensorFlow."""
 
 import dataclasses
 import importlib
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
-from vqa_tf.backbones import published
-from vqa_tf.errors import UserError
-from vqa_tf.hashing import digest
-from vqa_tf.images.preparation import Preparation
+import numpy as np
+import safetensors.numpy
 
-_LARGEST_SIZE = 1024
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.hashing import digest
+from vqa_tf.data.images import Preprocessing
+
+
+@dataclass(frozen=True)
+class PretrainedWeights:
+    """One commit of a Hugging Face repository, so that the weights can never change under a model."""
+
+    repository: str
+    revision: str
+
+    def file(self, name: str) -> Path:
+        import huggingface_hub  # slow to import, and needed only until a backbone is converted
+
+        huggingface_hub.logging.set_verbosity_error()
+        try:
+            return Path(huggingface_hub.hf_hub_download(self.repository, name, revision=self.revision))
+        except Exception as error:  # the client lets its HTTP library's errors through
+            raise UserError(
+                f"Cannot download {name} from huggingface.co/{self.repository} ({type(error).__name__}); "
+                "check the connection and the free disk space, then run the command again."
+            ) from error
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        path = self.file("model.safetensors")
+        try:
+            return safetensors.numpy.load_file(path)
+        except safetensors.SafetensorError:
+            raise UserError(f"{path.resolve()} is damaged; delete it to download it again.") from None
+
+
+VGG16 = PretrainedWeights("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")
+INCEPTION = PretrainedWeights("timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c")
+MOBILENET = PretrainedWeights("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7")
+SIGLIP = PretrainedWeights("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
+
+
+_MAX_SIZE = 1024
 
 
 @dataclasses.dataclass(frozen=True)
@@ -18,7 +56,7 @@ class Backbone:
     name: str
     weights: str
     """Changes whenever the weights do."""
-    preparation: Preparation
+    preprocessing: Preprocessing
     shapes: dict[str, tuple[int, ...]]
     """One photo's `vector` and, if there is one, its `grid`."""
     runtime: str
@@ -36,7 +74,7 @@ class Backbone:
 
         Released models and stores depend on this exact text, so it is spelt out and not taken from a `repr`.
         """
-        resizing = f"Preparation(size={self.preparation.size}, centre_square={self.preparation.centre_square})"
+        resizing = f"Preparation(size={self.preprocessing.size}, centre_square={self.preprocessing.centre_square})"
         return digest([self.weights, resizing, self.runtime, *([self.version] if self.version > 1 else [])])
 
     @property
@@ -46,17 +84,17 @@ class Backbone:
 
 
 _BUILT_IN = {  # weights, preparation, vector size, grid side and channels, runtime, version
-    "vgg16": (published.VGG16.revision, Preparation(224), 4096, 7, 512, "int8", 1),
-    "inception": (published.INCEPTION.revision, Preparation(299, centre_square=True), 2048, 8, 2048, "int8", 1),
-    "mobilenet": (published.MOBILENET.revision, Preparation(224), 1280, 7, 960, "float32", 1),
-    "siglip": (published.SIGLIP.revision, Preparation(224), 768, 7, 768, "int8", 1),
-    "thumbnail": ("none", Preparation(32), 192, 4, 192, "float32", 1),
+    "vgg16": (VGG16.revision, Preprocessing(224), 4096, 7, 512, "int8", 1),
+    "inception": (INCEPTION.revision, Preprocessing(299, centre_square=True), 2048, 8, 2048, "int8", 1),
+    "mobilenet": (MOBILENET.revision, Preprocessing(224), 1280, 7, 960, "float32", 1),
+    "siglip": (SIGLIP.revision, Preprocessing(224), 768, 7, 768, "int8", 1),
+    "thumbnail": ("none", Preprocessing(32), 192, 4, 192, "float32", 1),
 }
 NAMES = tuple(_BUILT_IN)
 
 
 def _siglip_texts(texts: Sequence[str]) -> Any:
-    return importlib.import_module("vqa_tf.backbones.siglip_text").encode_texts(texts)
+    return importlib.import_module("vqa_tf.backbones.siglip").encode_texts(texts)
 
 
 TEXT_TOWERS = {"siglip": _siglip_texts}
@@ -67,17 +105,17 @@ def built_in_backbone(name: str) -> Backbone | None:
     family, _, size = name.lower().partition("@")
     if family not in _BUILT_IN:
         return None
-    weights, preparation, vector_size, side, channels, runtime, version = _BUILT_IN[family]
+    weights, preprocessing, vector_size, side, channels, runtime, version = _BUILT_IN[family]
     if size:
-        if family not in ("vgg16", "mobilenet") or size not in map(str, range(64, _LARGEST_SIZE + 1, 32)):
+        if family not in ("vgg16", "mobilenet") or size not in map(str, range(64, _MAX_SIZE + 1, 32)):
             raise UserError(
                 f"There is no backbone {name!r}: only vgg16 and mobilenet take a size, "
-                f"a multiple of 32 from 64 to {_LARGEST_SIZE}."
+                f"a multiple of 32 from 64 to {_MAX_SIZE}."
             )
-        preparation, side = Preparation(int(size)), int(size) // 32
+        preprocessing, side = Preprocessing(int(size)), int(size) // 32
 
     def build() -> Any:
-        return importlib.import_module(f"vqa_tf.backbones.{family}").build(preparation.size)
+        return importlib.import_module(f"vqa_tf.backbones.{family}").build(preprocessing.size)
 
     shapes = {"vector": (vector_size,), "grid": (side, side, channels)}
-    return Backbone(name.lower(), weights, preparation, shapes, runtime, build, TEXT_TOWERS.get(family), version)
+    return Backbone(name.lower(), weights, preprocessing, shapes, runtime, build, TEXT_TOWERS.get(family), version)

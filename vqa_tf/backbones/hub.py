@@ -4,19 +4,19 @@ from pathlib import Path
 from typing import Any
 
 from vqa_tf.backbones.catalogue import Backbone
-from vqa_tf.errors import UserError
-from vqa_tf.hashing import digest, file_digest
-from vqa_tf.images.preparation import Preparation
-from vqa_tf.native_logs import silenced
-from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.hashing import digest, file_digest
+from vqa_tf.core.litert import suppress_native_logs
+from vqa_tf.core.tensorflow_setup import keras, tf
+from vqa_tf.data.images import Preprocessing
 
-_USUAL_SIZE = 224
+_DEFAULT_SIZE = 224
 
 
 def hub_backbone(handle: str) -> Backbone:
     """`handle` is a URL or a SavedModel folder that maps pixels in [0, 1] to one vector a photo."""
     try:
-        with silenced():
+        with suppress_native_logs():
             import tensorflow_hub
     except ImportError:
         raise UserError(f"{handle} needs TF Hub; install vqa-tf with its extra: pip install '.[hub]'.") from None
@@ -24,7 +24,7 @@ def hub_backbone(handle: str) -> Backbone:
         folder = Path(tensorflow_hub.resolve(handle))
         module = tensorflow_hub.load(str(folder))
         images = tf.nest.flatten(module.__call__.concrete_functions[0].structured_input_signature)[0]
-        size = images.shape[1] or _USUAL_SIZE
+        size = images.shape[1] or _DEFAULT_SIZE
         _, width = module(tf.zeros((1, size, size, 3))).shape
     except (OSError, ValueError, TypeError, AttributeError, IndexError, tf.errors.OpError) as error:
         cause = str(error).partition("\n")[0]
@@ -37,4 +37,4 @@ def hub_backbone(handle: str) -> Backbone:
 
     files = sorted([folder / "saved_model.pb", *folder.glob("variables/*")])
     weights = digest([file_digest(path).hex() for path in files])
-    return Backbone(handle, weights, Preparation(size), {"vector": (width,)}, "tensorflow", build)
+    return Backbone(handle, weights, Preprocessing(size), {"vector": (width,)}, "tensorflow", build)

@@ -3,8 +3,8 @@
 from typing import Any
 
 from vqa_tf.backbones import porting
-from vqa_tf.backbones.published import INCEPTION
-from vqa_tf.tensorflow_setup import keras
+from vqa_tf.backbones.catalogue import INCEPTION
+from vqa_tf.core.tensorflow_setup import keras
 
 
 def build(size: int) -> keras.Model:

@@ -3,8 +3,8 @@
 from typing import Any
 
 from vqa_tf.backbones import porting
-from vqa_tf.backbones.published import MOBILENET
-from vqa_tf.tensorflow_setup import keras
+from vqa_tf.backbones.catalogue import MOBILENET
+from vqa_tf.core.tensorflow_setup import keras
 
 _STAGES = (  # blocks, stride of the first, activation
     (2, 2, "relu"),

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from vqa_tf.tensorflow_setup import keras
+from vqa_tf.core.tensorflow_setup import keras
 
 Tensors = dict[str, np.ndarray]
 
@@ -22,7 +22,7 @@ def scaled_pixels(size: int, mean: Any = 0.5, deviation: Any = 0.5) -> tuple[Any
     return pixels, keras.ops.cast(pixels, "float32") * scale - offset
 
 
-def loaded(layer: keras.Layer, x: Any, *weights: np.ndarray) -> Any:
+def with_weights(layer: keras.Layer, x: Any, *weights: np.ndarray) -> Any:
     output = layer(x)
     layer.set_weights(weights)
     return output
@@ -41,7 +41,7 @@ def with_batch_norm(tensors: Tensors, name: str, norm: str, epsilon: float) -> t
 
 def dense(x: Any, weight: np.ndarray, bias: np.ndarray, activation: str | None = None) -> Any:
     layer = keras.layers.Dense(len(weight), activation=activation, kernel_initializer="zeros")
-    return loaded(layer, x, weight.reshape(len(weight), -1).T, bias)
+    return with_weights(layer, x, weight.reshape(len(weight), -1).T, bias)
 
 
 def convolution(
@@ -59,6 +59,6 @@ def convolution(
     options = {"strides": stride, "padding": "same" if padded else "valid", "activation": activation}
     if channels == 1:
         layer = keras.layers.DepthwiseConv2D(window, depthwise_initializer="zeros", **options)
-        return loaded(layer, x, weight.transpose(2, 3, 0, 1), bias)
+        return with_weights(layer, x, weight.transpose(2, 3, 0, 1), bias)
     layer = keras.layers.Conv2D(filters, window, kernel_initializer="zeros", **options)
-    return loaded(layer, x, weight.transpose(2, 3, 1, 0), bias)
+    return with_weights(layer, x, weight.transpose(2, 3, 1, 0), bias)

@@ -1,12 +1,16 @@
 """SigLIP B/16 (Zhai et al., 2023): a photo tower and a text tower that share one space."""
 
+import functools
+import string
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from vqa_tf.backbones import porting
-from vqa_tf.backbones.published import SIGLIP
-from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.backbones.catalogue import SIGLIP
+from vqa_tf.core.litert import suppress_native_logs
+from vqa_tf.core.tensorflow_setup import keras, tf
 
 TEXT_LENGTH = 64  # the tower was trained on this padding, and reads its last position
 _WIDTH, _HEADS, _LAYERS, _PATCH = 768, 12, 12, 16
@@ -31,7 +35,7 @@ def build_text_tower() -> keras.Model:
     tensors = SIGLIP.tensors()
     table = tensors["text_model.embeddings.token_embedding.weight"]
     pieces = keras.Input((TEXT_LENGTH,), dtype="int32", name="pieces")
-    x = porting.loaded(keras.layers.Embedding(*table.shape, embeddings_initializer="zeros"), pieces, table)
+    x = porting.with_weights(keras.layers.Embedding(*table.shape, embeddings_initializer="zeros"), pieces, table)
     x = _norm(_encoder(x, tensors, "text_model")[:, -1], tensors, "text_model.final_layer_norm")
     vector = porting.dense(x, *porting.weight_and_bias(tensors, "text_model.head"))
     return keras.Model(pieces, {"vector": vector}, name="siglip_text")
@@ -40,7 +44,7 @@ def build_text_tower() -> keras.Model:
 class FoldedLayerNormalization(keras.layers.LayerNormalization):
     """Layer normalisation in one fixed order of operations: x * scale + (beta - mean * scale).
 
-    Keras's own order changes between releases. The difference is only 1e-6, but it leads `round_for_int8` to
+    Keras's own order changes between releases. The difference is only 1e-6, but it leads `quantize_kernels` to
     other weights, whose features no longer match the stored ones and change 3% of a model's answers.
     """
 
@@ -50,7 +54,7 @@ class FoldedLayerNormalization(keras.layers.LayerNormalization):
 
 
 def _norm(x: Any, tensors: porting.Tensors, name: str) -> Any:
-    return porting.loaded(FoldedLayerNormalization(epsilon=1e-6), x, *porting.weight_and_bias(tensors, name))
+    return porting.with_weights(FoldedLayerNormalization(epsilon=1e-6), x, *porting.weight_and_bias(tensors, name))
 
 
 def _feed_forward(x: Any, tensors: porting.Tensors, norm: str, name: str) -> Any:
@@ -103,3 +107,28 @@ def _attention_pool(x: Any, tensors: porting.Tensors, side: int) -> Any:
     attended = _attend(scores, porting.dense(x, value_weight, value_bias))
     pooled = porting.dense(attended, *porting.weight_and_bias(tensors, f"{name}.attention.out_proj"))
     return _feed_forward(pooled, tensors, f"{name}.layernorm", f"{name}.mlp")
+
+
+_END_TOKEN = 1  # ends a text, and pads it
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
+
+@functools.cache
+def _tower() -> Callable[[tf.Tensor], tf.Tensor]:
+    with suppress_native_logs():
+        import tensorflow_text  # only the text tower needs it
+
+    splitter = tensorflow_text.SentencepieceTokenizer(SIGLIP.file("spiece.model").read_bytes())
+    tower = build_text_tower()
+
+    @tf.function(input_signature=[tf.TensorSpec((None,), tf.string)], autograph=False)
+    def encode(texts: tf.Tensor) -> tf.Tensor:
+        pieces = splitter.tokenize(texts).to_tensor(_END_TOKEN, shape=(None, TEXT_LENGTH - 1))
+        return tower(tf.pad(pieces, [[0, 0], [0, 1]], constant_values=_END_TOKEN))["vector"]
+
+    return encode
+
+
+def encode_texts(texts: Sequence[str]) -> np.ndarray:
+    """Of shape (texts, 768). The tower was trained on lower case without punctuation."""
+    return _tower()([" ".join(text.lower().translate(_NO_PUNCTUATION).split()) for text in texts]).numpy()

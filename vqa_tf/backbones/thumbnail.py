@@ -1,7 +1,7 @@
 """A photo's own colours: a baseline that needs no download. The vector and each cell are 8 x 8 pixels."""
 
 from vqa_tf.backbones import porting
-from vqa_tf.tensorflow_setup import keras
+from vqa_tf.core.tensorflow_setup import keras
 
 _SIDE = 8
 

@@ -1,8 +1,8 @@
 """VGG-16 (Simonyan and Zisserman, 2015). The vector is fc7 after its ReLU; the grid is pool5."""
 
 from vqa_tf.backbones import porting
-from vqa_tf.backbones.published import VGG16
-from vqa_tf.tensorflow_setup import keras
+from vqa_tf.backbones.catalogue import VGG16
+from vqa_tf.core.tensorflow_setup import keras
 
 _BLOCKS = ((0, 2), (5, 7), (10, 12, 14), (17, 19, 21), (24, 26, 28))  # positions in torchvision's list
 _FC6_SIDE = 7

@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from vqa_tf.errors import UserError
-from vqa_tf.files import read_text
-from vqa_tf.manifest import HISTORY, read_manifest
-from vqa_tf.progress import say
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import read_text
+from vqa_tf.core.manifest import HISTORY, load_manifest, read_manifest
 
 _TITLES = {"loss": "Training loss", "val_accuracy": "Validation accuracy, %"}
-_MOST_LINES = 4  # of one fusion
-_MOST_POINTS = 200
+_MAX_LINES = 4  # of one fusion
+_MAX_POINTS = 200
 
 History = dict[str, np.ndarray]
 Ticks = list[tuple[str, float]]  # each one's label and place
@@ -47,7 +47,7 @@ def training_charts(folders: Mapping[str, Path]) -> list[Chart]:
     by_line = {
         (label, member): history
         for label, folder in folders.items()
-        for member, history in enumerate(list(histories(folder))[:_MOST_LINES])
+        for member, history in enumerate(list(histories(folder))[:_MAX_LINES])
     }
     return [_chart(figure, by_line) for figure in _TITLES] if by_line else []
 
@@ -55,13 +55,13 @@ def training_charts(folders: Mapping[str, Path]) -> list[Chart]:
 def histories(folder: Path) -> Iterator[History]:
     manifest = read_manifest(folder)
     if manifest["kind"] == "fusion":
-        for index in range(manifest["members"]):
+        for index in range(load_manifest(folder, check_files=False)["members"]):
             yield from histories(folder / f"member_{index}")
     elif manifest["kind"] == "model" and (folder / HISTORY).is_file():
         try:
             yield _read(folder / HISTORY)
         except UserError, LookupError, TypeError, ValueError, csv.Error:
-            say(f"{folder / HISTORY} is damaged, so its curves are left out")
+            log(f"{folder / HISTORY} is damaged, so its curves are left out")
 
 
 def _read(path: Path) -> History:
@@ -78,7 +78,7 @@ def _chart(figure: str, histories: Mapping[tuple[str, int], History]) -> Chart:
     lines = []
     for (label, member), history in histories.items():
         epochs, values = history["epoch"], history[figure]
-        shown = np.linspace(0, len(values) - 1, min(len(values), _MOST_POINTS)).round().astype(int)
+        shown = np.linspace(0, len(values) - 1, min(len(values), _MAX_POINTS)).round().astype(int)
         points = list(zip(_places(epochs[shown], x_ticks), _places(values[shown], y_ticks), strict=True))
         lines.append(Line(label, member, points, values[0], values[-1], len(values)))
     return Chart(_TITLES[figure], lines, _labelled(x_ticks), _labelled(y_ticks))

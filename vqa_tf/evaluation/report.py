@@ -1,18 +1,20 @@
 """An evaluation as one HTML page that needs no other file."""
 
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 
-from vqa_tf.evaluation.confusions import commonest_confusions
+from vqa_tf.data.example import expected_answer
 from vqa_tf.evaluation.curves import training_charts
-from vqa_tf.evaluation.gallery import gallery
-from vqa_tf.evaluation.marking import Contender, Marked
-from vqa_tf.evaluation.novel_marks import NovelMarker
+from vqa_tf.evaluation.gallery import NovelMarker, gallery
+from vqa_tf.evaluation.scoring import Contender, Marked
 from vqa_tf.evaluation.summary_text import overall_part, scope_notes, verdict
-from vqa_tf.text.nouns import Mentions
+from vqa_tf.text.english import Mentions
 
 
 def report_page(
@@ -34,7 +36,7 @@ def report_page(
         for label, contender in zip("AB", contenders, strict=False)
         if isinstance(contender, Path) and contender.is_dir()
     }
-    marker = NovelMarker(novel_words, [each.knowledge.vocabulary for each in marked if each.knowledge])
+    marker = NovelMarker(novel_words, [each.answerer.unknown_words for each in marked if each.answerer])
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -54,3 +56,26 @@ def report_page(
         marker=marker,
         shelves=gallery(marked, marker),
     )
+
+
+_MAX_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Confusion:
+    expected: str
+    given: str
+    count: int
+    share: float
+    """Of the questions with that expected answer, in percent."""
+
+
+def commonest_confusions(marked: Marked) -> list[Confusion]:
+    """Given answers keep their spelling, since the official rules can mark "Yes" wrong against "yes"."""
+    expected = list(map(expected_answer, marked.examples))
+    asked = Counter(expected)
+    pairs = Counter((expected[row], marked.answers[row]) for row in np.flatnonzero(~marked.right))
+    return [
+        Confusion(answer, given, count, 100 * count / asked[answer])
+        for (answer, given), count in pairs.most_common(_MAX_SHOWN)
+    ]

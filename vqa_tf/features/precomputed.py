@@ -2,25 +2,25 @@
 
 import functools
 import itertools
+import math
 import operator
 import re
 import struct
 import zipfile
 import zlib
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections import ChainMap, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vqa_tf.errors import UserError
-from vqa_tf.examples.photo_paths import folded
-from vqa_tf.features.source import Features, FeatureSource
-from vqa_tf.features.vector_files import read_photo_vectors
-from vqa_tf.files import is_file
-from vqa_tf.hashing import KEY_BYTES, file_digest, folder_names
-from vqa_tf.images.photos import Photo
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import check_size, check_zip_size, is_file, read_json, read_text
+from vqa_tf.core.hashing import KEY_BYTES, file_digest, folder_names
+from vqa_tf.data.images import Photo
+from vqa_tf.data.photo_paths import fold_name
+from vqa_tf.features.store import Features, FeatureSource
 
 SUFFIXES = (".npz", ".h5", ".hdf5", ".mat")
 MAX_WIDTH = 1_000_000
@@ -53,7 +53,7 @@ class PrecomputedFeatures(FeatureSource):
                 f"Cannot read photo vectors from {path} ({error}); it must hold `names` and a matrix "
                 "`features` with a row for each, or one vector under each photo's name."
             ) from None
-        self.name, self.preparation, self.shapes = str(path.resolve()), None, {"vector": (width,)}
+        self.name, self.preprocessing, self.shapes = str(path.resolve()), None, {"vector": (width,)}
         self.fingerprint = file_digest(path).hex()
         self._names = [name.strip("\ufeff \t\r\n").replace("\\", "/") for name in names]
         self._by_file_name: dict[str, list[int]] = defaultdict(list)
@@ -113,7 +113,7 @@ class PrecomputedFeatures(FeatureSource):
 
 
 def _file_key(name: str) -> str:
-    return number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else folded(name)
+    return number[1] if (number := _WHOLE_NUMBER.fullmatch(name)) else fold_name(name)
 
 
 def _names_of(image: Path) -> Iterator[str]:
@@ -124,6 +124,97 @@ def _names_of(image: Path) -> Iterator[str]:
 
 def _shared_folders(folder: str, image: Path) -> int | None:
     """How many folders agree, counting from the nearest. None if some are named and the nearest differs."""
-    named = [part for part in folded(folder).split("/")[::-1] if part not in (".", "..")]
-    depth = sum(itertools.takewhile(bool, map(operator.eq, named, map(folded, folder_names(image)), strict=False)))
+    named = [part for part in fold_name(folder).split("/")[::-1] if part not in (".", "..")]
+    depth = sum(itertools.takewhile(bool, map(operator.eq, named, map(fold_name, folder_names(image)), strict=False)))
     return depth if depth or not named else None
+
+
+_NAME_ARRAYS = ("names", "images", "ids", "imageids", "imagenames", "filenames", "paths")
+_ID_AND_COLUMN = re.compile(r'\s*"?(.+?)"?[\s,;]+(\d+)(?:\.0)?[\s,;]*')
+
+Vectors = tuple[list[str], Callable[[int], np.ndarray]]  # photo names, and a reader of the nth vector
+
+
+def read_photo_vectors(path: Path) -> Vectors:
+    if path.suffix.lower() == ".npz":
+        return _from_arrays(npz_arrays(path))
+    if path.suffix.lower() == ".mat":
+        return _from_matlab(path)
+    import h5py
+
+    file = h5py.File(path)
+    names: list[str] = []
+    file.visit(names.append)
+    arrays = {name: array for name in names if isinstance(array := file[name], h5py.Dataset)}
+    check_size(path, sum(array.nbytes for array in arrays.values()))
+    return _from_arrays(arrays)
+
+
+def _from_arrays(arrays: Mapping[str, Any]) -> Vectors:
+    keys = list(arrays)
+    name_array = next((key for key in keys if re.sub("[ _-]", "", key.lower()) in _NAME_ARRAYS), None)
+    if name_array is None:
+        return keys, lambda row: np.squeeze(arrays[keys[row]][()])
+    try:
+        listed = np.ravel(arrays[name_array][()]).tolist()
+    except ValueError:  # NumPy's own message advises allowing pickles, which are programs
+        raise ValueError(f"its `{name_array}` are Python objects or damaged: save them with .astype(str)") from None
+    names = [name.decode() if isinstance(name, bytes) else str(name) for name in listed]
+    others = (arrays[key] for key in keys if key != name_array)
+    matrices = [array for array in others if array.ndim == 2 and len(array) == len(names)]
+    if len(matrices) != 1:
+        raise ValueError(f"{len(matrices)} matrices have {len(names)} rows")
+    return names, matrices[0].__getitem__
+
+
+def _from_matlab(path: Path) -> Vectors:
+    """Stanford's COCO features: `feats` has a column for each photo, and a file beside it says which."""
+    import scipy.io
+
+    if (id_map := path.with_name("coco_vgg_IDMap.txt")).exists():
+        pairs = filter(None, map(_ID_AND_COLUMN.fullmatch, read_text(id_map).splitlines()))
+        columns = {pair[1]: int(pair[2]) for pair in pairs}
+    elif (dataset := path.with_name("dataset.json")).exists():
+        columns = {image["filename"]: int(image["imgid"]) for image in read_json(dataset)["images"]}
+    else:
+        columns = {}
+    if not columns:
+        raise UserError(f"{path} does not name its photos; put its dataset.json or {id_map.name} beside it.")
+    try:
+        check_size(path, sum(4 * math.prod(shape) for _, shape, _ in scipy.io.whosmat(path)))
+        matrix, order = scipy.io.loadmat(path)["feats"], list(columns.values())
+    except (scipy.io.matlab.MatReadError, NotImplementedError) as error:
+        raise ValueError(error) from None
+    return list(columns), lambda row: matrix[:, order[row]]
+
+
+_MIN_MAPPED_BYTES = 1 << 22
+_MEMBER_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the two fields that follow it
+
+
+def npz_arrays(path: Path) -> Mapping[str, Any]:
+    """Large arrays are memory-mapped, unless they are compressed."""
+    check_zip_size(path)
+    arrays = np.load(path, allow_pickle=False)
+    mapped = {
+        member.filename.removesuffix(".npy"): array
+        for member in arrays.zip.infolist()
+        if member.compress_type == zipfile.ZIP_STORED and member.file_size >= _MIN_MAPPED_BYTES
+        if (array := _mapped(path, member)) is not None
+    }
+    if mapped and (damaged := arrays.zip.testzip()):
+        raise ValueError(f"{damaged} fails its checksum")
+    return ChainMap(mapped, arrays)
+
+
+def _mapped(path: Path, member: zipfile.ZipInfo) -> np.ndarray | None:
+    """None for anything but a plain array of numbers."""
+    with path.open("rb") as file:
+        file.seek(member.header_offset)
+        file.seek(sum(_MEMBER_HEADER.unpack(file.read(_MEMBER_HEADER.size))), 1)
+        if file.read(np.lib.format.MAGIC_LEN) != np.lib.format.magic(1, 0):
+            return None
+        shape, by_column, dtype = np.lib.format.read_array_header_1_0(file)
+        if dtype.kind not in "fiu":
+            return None
+        return np.asarray(np.memmap(path, dtype, "r", file.tell(), shape, "F" if by_column else "C"))

@@ -2,13 +2,13 @@
 
 from typing import Any
 
-from vqa_tf.models.distinct import DistinctQuestions, DistinctWords
-from vqa_tf.models.dropout import Dropout
+from vqa_tf.core.tensorflow_setup import HAS_GPU, keras, tf
+from vqa_tf.layers.dropout import Dropout
+from vqa_tf.layers.feature_scaler import FeatureScaler
+from vqa_tf.layers.prefix_lstm import PrefixLSTM
+from vqa_tf.layers.words import DistinctQuestions, DistinctWords
 from vqa_tf.models.network import Blueprint, Inputs
-from vqa_tf.models.photo_scaler import PhotoScaler
-from vqa_tf.models.prefix_lstm import PrefixLSTM
-from vqa_tf.settings.model import ModelSettings
-from vqa_tf.tensorflow_setup import HAS_GPU, keras, tf
+from vqa_tf.settings.training import ModelSettings
 
 
 def word_embedding(blueprint: Blueprint) -> keras.layers.Embedding:
@@ -32,14 +32,14 @@ def lstm(settings: ModelSettings, name: str = "encoder") -> PrefixLSTM:
     return PrefixLSTM(settings.lstm_size, settings.lstm_layers, settings.dropout, settings.share_prefixes, name=name)
 
 
-def dropped(settings: ModelSettings, x: Any) -> Any:
+def dropout(settings: ModelSettings, x: Any) -> Any:
     return Dropout(settings.dropout)(x)
 
 
 def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector", spread: float = 1.0) -> Any:
     """Each backbone's features on one scale, side by side: early fusion."""
     scaled = [
-        PhotoScaler(name, settings.centre_features, spread, part == "grid", name=f"scale_{name}")(features)
+        FeatureScaler(name, settings.centre_features, spread, part == "grid", name=f"scale_{name}")(features)
         for name, features in inputs.photos.items()
         if name.startswith(part)
     ]
@@ -62,4 +62,4 @@ class Products(keras.layers.Layer):
 
 
 def classifier(blueprint: Blueprint, x: Any) -> Any:
-    return keras.layers.Dense(len(blueprint.answers), name="answers")(dropped(blueprint.settings, x))
+    return keras.layers.Dense(len(blueprint.answers), name="answers")(dropout(blueprint.settings, x))

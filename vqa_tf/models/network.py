@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from types import ModuleType
 from typing import Any
 
-from vqa_tf.models.architectures import ARCHITECTURES
-from vqa_tf.settings.model import ModelSettings
-from vqa_tf.tensorflow_setup import keras
-from vqa_tf.text.answer_groups import AnswerGroups
-from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.core.tensorflow_setup import keras
+from vqa_tf.models import architecture_package
+from vqa_tf.settings.training import ModelSettings
+from vqa_tf.text.answers import AnswerGroups
+from vqa_tf.text.tokenizer import Vocabulary
 
-RULED_OUT = -1e4  # a logit with no chance at any temperature, which half precision can still hold
+MASKED_LOGIT = -1e4  # a logit with no chance at any temperature, which half precision can still hold
 
 Shapes = Mapping[str, tuple[int, ...]]
 
@@ -54,7 +54,7 @@ class Inputs:
 @dataclass(frozen=True)
 class Outputs:
     logits: Any  # (questions, answers)
-    codes: list[Any] = field(default_factory=list)
+    image_embeddings: list[Any] = field(default_factory=list)
     """All that the questions need of the photos, each (photos, ...). A phone computes these once a photo."""
     attention: dict[str, Any] = field(default_factory=dict)
     """If it has any: `regions` (questions, cells), row by row, and `words` (questions, steps). Each row sums to 1."""
@@ -68,20 +68,22 @@ class Network:
     """One graph as Keras models that share its layers: the whole, its two halves, its attention and its routing."""
 
     def __init__(self, inputs: Inputs, outputs: Outputs) -> None:
-        codes = {f"code_{index}": code for index, code in enumerate(outputs.codes)}
+        codes = {f"code_{index}": code for index, code in enumerate(outputs.image_embeddings)}
         for name, code in codes.items():
             code.name = name  # Keras wants an input named as its key
-        self.whole = keras.Model(inputs.with_photos(inputs.photos), outputs.logits)
-        self.photo_half: Any = keras.Model(inputs.photos, codes) if codes else None
-        self.question_half = keras.Model(inputs.with_photos(codes), outputs.logits)
+        self.full_model = keras.Model(inputs.with_photos(inputs.photos), outputs.logits)
+        self.image_encoder: Any = keras.Model(inputs.photos, codes) if codes else None
+        self.question_model = keras.Model(inputs.with_photos(codes), outputs.logits)
         explained = {"logits": outputs.logits} | outputs.attention
-        self.explained: Any = keras.Model(inputs.with_photos(inputs.photos), explained) if outputs.attention else None
+        self.attention_model: Any = (
+            keras.Model(inputs.with_photos(inputs.photos), explained) if outputs.attention else None
+        )
         self.routes: Any = keras.Model(inputs.tokens, outputs.routes) if outputs.routes else None
         self.photo_comes_last = outputs.photo_comes_last
 
 
 def architecture_module(arch: str) -> ModuleType:
-    return importlib.import_module(f"vqa_tf.models.{ARCHITECTURES[arch].module}")
+    return importlib.import_module(f"{architecture_package(arch)}.network")
 
 
 def build_network(blueprint: Blueprint) -> Network:

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any
 
 import vqa_tf.recipes
-from vqa_tf.errors import UserError
-from vqa_tf.files import read_text
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import read_text
 
 SETTINGS_FILE = Path("vqa-tf.toml")
 _RECIPES = Path(vqa_tf.recipes.__file__).parent

@@ -1,9 +1,10 @@
-"""Which spellings are one answer."""
+"""Comparing and counting answers, and grouping a model's list of them."""
 
 import functools
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 
 @functools.lru_cache(maxsize=1 << 17)
@@ -23,3 +24,28 @@ def count_answers(answers: Iterable[str]) -> Counter[str]:
 
 def commonest_answer(answers: Sequence[str]) -> str:
     return answers[0] if len(answers) == 1 else count_answers(answers).most_common(1)[0][0]
+
+
+@dataclass(frozen=True)
+class AnswerGroups:
+    """The answers start with these many of each group, in this order. The rest are general words."""
+
+    trained: int = 0
+    taught: int = 0
+
+    def split(self, answers: Sequence[str]) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
+        end = self.trained + self.taught
+        return answers[: self.trained], answers[self.trained : end], answers[end:]
+
+
+def group_answers(
+    trained: Iterable[str], taught: Iterable[str], general: Iterable[str]
+) -> tuple[list[str], AnswerGroups]:
+    """All answers as one list. Each stays in the first group that has it."""
+    answers: dict[str, str] = {}
+    ends = []
+    for group in (trained, taught, general):
+        for answer in group:
+            answers.setdefault(answer_key(answer), answer)
+        ends.append(len(answers))
+    return list(answers.values()), AnswerGroups(ends[0], ends[1] - ends[0])

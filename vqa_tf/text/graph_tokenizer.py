@@ -1,8 +1,7 @@
 """The tokeniser's rule on core TensorFlow ops. It expects NFC, which core TensorFlow cannot produce."""
 
-from vqa_tf.tensorflow_setup import tf
-from vqa_tf.text.tokenizer import CodePointRanges, Tokenizer, tokenize
-from vqa_tf.text.vocabulary import PAD, UNKNOWN, Vocabulary
+from vqa_tf.core.tensorflow_setup import tf
+from vqa_tf.text.tokenizer import PAD, UNKNOWN, CodePointRanges, Tokenizer, Vocabulary, tokenize
 
 
 def _character_class(ranges: CodePointRanges) -> str:

@@ -3,10 +3,9 @@
 import re
 from pathlib import Path
 
-from vqa_tf.errors import UserError
-from vqa_tf.files import WORKBOOKS, file_kind, read_json, read_text
-from vqa_tf.text.tokenizer import tokenize
-from vqa_tf.text.vocabulary import SPECIAL_WORDS
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import WORKBOOKS, file_kind, read_json, read_text
+from vqa_tf.text.tokenizer import SPECIAL_WORDS, tokenize
 
 _SEPARATOR = re.compile("[,;\t\N{FULLWIDTH COMMA}\N{FULLWIDTH SEMICOLON}\N{IDEOGRAPHIC COMMA}]")
 _HEADING = re.compile(r"\W*((novel|new)[ _])?(word|noun|phrase|term|object)s?\W*", re.IGNORECASE)

@@ -1,19 +1,18 @@
-"""Word vectors: read from word2vec (text or binary) and GloVe files, or trained on a corpus."""
+"""Word vectors: read from word2vec and GloVe files, or trained on a corpus."""
 
+import itertools
 import re
 import unicodedata
 import zlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from vqa_tf.errors import UserError
-from vqa_tf.files import open_unzipped
-from vqa_tf.progress import say
-from vqa_tf.text.vector_tables import COUNTS, read_vector_table
-from vqa_tf.unpacking import require_modest
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import check_size, open_unzipped, text_blocks
 
 WordVectors = dict[str, np.ndarray]
 
@@ -33,7 +32,7 @@ def read_vectors(path: Path, words: Collection[str]) -> WordVectors:
             if not counts or _TEXT_ENTRY.match(start := file.read(256)):
                 return _chosen(read_vector_table(path, spellings), words)
             count, width = map(int, counts.groups())
-            require_modest(path, count * (4 * width + 8))
+            check_size(path, count * (4 * width + 8))
             return _chosen(_read_binary(start, file, count, width, spellings), words)
     except (OSError, ValueError, EOFError, zlib.error) as error:
         raise UserError(f"Cannot read {path} as word2vec or GloVe vectors ({error}); correct --vectors.") from None
@@ -62,7 +61,7 @@ def _read_binary(block: bytes, file: BinaryIO, count: int, width: int, words: Co
     return vectors
 
 
-def require_gensim(purpose: str) -> None:
+def check_gensim(purpose: str) -> None:
     """Raise now if vectors cannot be trained. `purpose` names what needs them, as the start of a sentence."""
     try:
         import gensim  # noqa: F401
@@ -76,7 +75,7 @@ def require_gensim(purpose: str) -> None:
 def corpus_vectors(sentences: Iterable[list[str]], words: Collection[str], seed: int) -> WordVectors:
     from gensim.models import Word2Vec
 
-    say("training word2vec on the corpus")
+    log("training word2vec on the corpus")
     # One worker, or the result would not repeat.
     model = Word2Vec(sentences, vector_size=100, min_count=2, sg=1, workers=1, seed=seed)
     return _chosen(model.wv, words)
@@ -93,3 +92,58 @@ def _chosen(vectors: Any, words: Collection[str]) -> WordVectors:
 
 def word_vectors(path: Path | None, sentences: Iterable[list[str]], words: Collection[str], seed: int) -> WordVectors:
     return read_vectors(path, words) if path else corpus_vectors(sentences, words, seed)
+
+
+MAX_LINE_CHARACTERS = 1_000_000
+COUNTS = re.compile(r"(\d+) (\d+)\s*")  # word2vec's first line: words, and width
+_NUMBER = re.compile(r"\s*[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?\s*")
+_TITLE_LINES = 50
+
+
+def read_vector_table(path: Path, words: Collection[str]) -> dict[str, np.ndarray]:
+    """Only the lines of `words` are parsed, so a file of gigabytes takes seconds. Raises ValueError with the cause."""
+    lines = _lines(path)
+    top = list(itertools.islice(lines, _TITLE_LINES))
+    start, separator, width = _layout([line for _, line in top])
+    vectors: dict[str, np.ndarray] = {}
+    for count, (number, line) in enumerate(itertools.chain(top[start:], lines), start=1):  # noqa: B007
+        word = unicodedata.normalize("NFC", line.partition(separator)[0].strip('" '))
+        if word in words and word not in vectors:
+            cells = line.split(separator)[1:]
+            # The largest GloVe file has entries of several words, such as "at name@domain.com".
+            if len(cells) <= width or _NUMBER.fullmatch(cells[0]):
+                vectors[word] = _vector(cells, width, number)
+    _vector(line.split(separator)[-width:], width, number)  # a cut-off file ends in a short line
+    if (counts := COUNTS.fullmatch(top[0][1])) and count < int(counts[1]):
+        raise ValueError(f"it ends after {count:,} of its {int(counts[1]):,} words")
+    return vectors
+
+
+def _lines(path: Path) -> Iterator[tuple[int, str]]:
+    """Those that are not blank, with their numbers."""
+    rest, numbers = "", itertools.count(1)
+    for block in itertools.chain(text_blocks(path), ["\n"]):
+        *whole, rest = (rest + block).split("\n")
+        if len(rest) > MAX_LINE_CHARACTERS:
+            raise ValueError(f"a line has over {MAX_LINE_CHARACTERS:,} characters")
+        for line, number in zip(whole, numbers, strict=False):
+            if line := line.replace("\N{NO-BREAK SPACE}", " ").rstrip(" \t;,"):
+                yield number, line
+
+
+def _layout(lines: list[str]) -> tuple[int, str, int]:
+    """The first line that is a word and numbers, its separator, and how many numbers it has."""
+    for (index, line), separator in itertools.product(enumerate(lines), " \t;,"):
+        cells = line.split(separator)[1:]
+        is_heading = separator != " " and cells == [str(column) for column in range(len(cells))]  # pandas writes one
+        if len(cells) > 1 and all(map(_NUMBER.fullmatch, cells)) and not is_heading:
+            return index, separator, len(cells)
+    raise ValueError("it does not start with lines that hold a word and its numbers")
+
+
+def _vector(cells: list[str], width: int, number: int) -> np.ndarray:
+    try:
+        vector = np.array([cell.replace(",", ".") for cell in cells], np.float32).reshape(width)
+        return np.asarray_chkfinite(vector)
+    except ValueError:
+        raise ValueError(f"line {number} is not a word and {width} numbers") from None

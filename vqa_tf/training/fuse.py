@@ -2,40 +2,50 @@
 
 import shutil
 from collections.abc import Sequence
+from itertools import zip_longest
 from pathlib import Path
-from typing import Any
+from typing import Any, Unpack
 
-from vqa_tf.errors import UserError
-from vqa_tf.examples.checking import good_examples
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.files import new_folder
-from vqa_tf.hashing import folder_digest
-from vqa_tf.manifest import is_made, write_manifest
-from vqa_tf.model_names import model_folder
-from vqa_tf.models.fusion import FusedModel, load_trained
-from vqa_tf.progress import say
+from vqa_tf.answering.folder import load_folder
+from vqa_tf.answering.keras_model import FusedModel
+from vqa_tf.answering.loading import model_folder
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.manifest import folder_digest, manifest_matches, possible_digests, write_manifest
+from vqa_tf.core.outputs import new_folder
+from vqa_tf.data.checking import valid_examples
+from vqa_tf.data.reading import read_questions
+from vqa_tf.data.splitting import without_training_rows
 from vqa_tf.settings.data import DataSettings
-from vqa_tf.training.validation import Validation
-from vqa_tf.training.validation_split import unseen
+from vqa_tf.settings.options import DataOptions
+from vqa_tf.training.answer_task import Validation
 
 
-def fuse(models: Sequence[str | Path], out: str | Path, *, val: str | Path | None = None, **settings: Any) -> Path:
+def fuse(
+    models: Sequence[str | Path], out: str | Path, *, val: str | Path | None = None, **options: Unpack[DataOptions]
+) -> Path:
     """Write the late fusion of model folders. Its scores are calibrated on `val`, read by `DataSettings`."""
-    folders, out, chosen = [model_folder(model) for model in models], Path(out), DataSettings.of(settings)
+    folders, out, settings = [model_folder(model) for model in models], Path(out), DataSettings.of(options)
     if len(folders) < 2:
         raise UserError("Give at least two models to fuse.")
-    members = [load_trained(folder) for folder in folders]
+    members = [load_folder(folder).keras_model for folder in folders]
     model = FusedModel(members)
-    if dropped := max(len(member.knowledge.answers) for member in members) - len(model.knowledge.answers):
-        say(f"leaving out {dropped:,} answers that not every model can give")
+    if dropped := max(len(member.metadata.answers) for member in members) - len(model.metadata.answers):
+        log(f"leaving out {dropped:,} answers that not every model can give")
     if val:
-        (examples,) = good_examples([read_questions(Path(val), chosen, need_answers=True)], model.photo_inputs.sources)
-        Validation(model, unseen(examples, model.knowledge.trained_on, Path(val))).calibrate()
+        (examples,) = valid_examples(
+            [read_questions(Path(val), settings, need_answers=True)], model.photo_inputs.bad_photos
+        )
+        Validation(model, without_training_rows(examples, model.metadata.trained_on, Path(val))).calibrate()
     content: dict[str, Any] = {"members": len(folders), "temperature": model.temperature}
-    content["made_from"] = [folder_digest(folder) for folder in folders]
-    if not is_made(out, content):
-        with new_folder(out) as scratch:
-            for index, folder in enumerate(folders):
-                shutil.copytree(folder, scratch / f"member_{index}", ignore=shutil.ignore_patterns("tensorboard"))
-            write_manifest(scratch, "fusion", content)
+    if manifest_matches(out, content):
+        made_from = load_folder(out).manifest.get("made_from", [])  # loading finds any damage
+        if all(
+            digest in possible_digests(folder) for folder, digest in zip_longest(folders, made_from[: len(folders)])
+        ):
+            return out
+    with new_folder(out) as scratch:
+        for index, folder in enumerate(folders):
+            shutil.copytree(folder, scratch / f"member_{index}", ignore=shutil.ignore_patterns("tensorboard"))
+        write_manifest(scratch, "fusion", content | {"made_from": list(map(folder_digest, folders))})
     return out

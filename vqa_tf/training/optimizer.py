@@ -6,8 +6,8 @@ Of an embedding, only the rows that the batch touched are updated.
 import math
 from collections.abc import Sequence
 
-from vqa_tf.settings.fitting import FitSettings
-from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.core.tensorflow_setup import keras, tf
+from vqa_tf.settings.training import FitSettings
 
 _ADAM_BETA_2, _ADAM_EPSILON = 0.999, 1e-8
 _RMSPROP_RHO = 0.99

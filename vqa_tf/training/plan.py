@@ -1,35 +1,32 @@
 """Everything that `train` settles before slow work starts: settings, checked rows, words and answers."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from vqa_tf.answering.knowledge import Knowledge
-from vqa_tf.answering.trained_on import TrainedOn, row_hashes
-from vqa_tf.errors import UserError
-from vqa_tf.examples.checking import good_examples
-from vqa_tf.examples.example import Example
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.features.photo_inputs import PhotoInputs
-from vqa_tf.features.text_vectors import text_backbone
-from vqa_tf.hashing import bytes_digest, digest
-from vqa_tf.models.architectures import ARCHITECTURES
-from vqa_tf.models.weights import WORD_VECTORS, Arrays
+from vqa_tf.answering.metadata import ModelMetadata
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.hashing import bytes_digest, digest
+from vqa_tf.core.weights import WORD_VECTORS, Arrays
+from vqa_tf.data.checking import valid_examples
+from vqa_tf.data.example import Example
+from vqa_tf.data.reading import read_questions
+from vqa_tf.data.splitting import TrainingHashes, row_hashes, split_off_validation, without_training_rows
+from vqa_tf.features.backbone import text_backbone
+from vqa_tf.features.inputs import PhotoInputs
+from vqa_tf.models import get_architecture
+from vqa_tf.models.grounded import grounded_answers
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.training import TrainSettings
-from vqa_tf.text.answer_groups import AnswerGroups
-from vqa_tf.text.tokenizer import tokenize
-from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.text.answers import AnswerGroups, answer_key, commonest_answer, count_answers
+from vqa_tf.text.tokenizer import SPECIAL_WORDS, Vocabulary
 from vqa_tf.text.word_lists import general_list, read_phrases
-from vqa_tf.training.layering import settle
-from vqa_tf.training.open_answers import grounded_answers
-from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs
-from vqa_tf.training.stored_vectors import needs_vectors, stored_vectors
-from vqa_tf.training.targets import choose_answers
-from vqa_tf.training.validation_split import split_off_validation, unseen
+from vqa_tf.text.word_vectors import read_vectors
+from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs, resolve_settings
 
 
 @dataclass(frozen=True)
@@ -39,12 +36,12 @@ class Plan:
     photo_inputs: PhotoInputs
     training: list[Example]
     validation: list[Example]
-    knowledge: Knowledge
+    metadata: ModelMetadata
     word_vectors: np.ndarray | None
 
     def first_weights(self) -> Arrays:
-        own = ARCHITECTURES[self.settings.arch].own_weights(self.training)
-        weights = (self.start.weights() if self.start else {}) | {name: np.asarray(own[name]) for name in own}
+        own = get_architecture(self.settings.arch).initial_weights(self.training)
+        weights = (self.start.weights if self.start else {}) | {name: np.asarray(own[name]) for name in own}
         return weights if self.word_vectors is None else weights | {WORD_VECTORS: self.word_vectors}
 
     @property
@@ -60,8 +57,8 @@ class Plan:
                 settings,
                 features,
                 rows,
-                self.knowledge.vocabulary.words,
-                self.knowledge.answers,
+                self.metadata.vocabulary.words,
+                self.metadata.answers,
                 self.start and self.start.fingerprint,
                 self.word_vectors is not None and bytes_digest(self.word_vectors.tobytes()),
             ]
@@ -69,8 +66,8 @@ class Plan:
 
 
 def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
-    settings, start = settle(TrainSettings, "train", given, ("model", "autoencoder"))
-    architecture, has_vectors = ARCHITECTURES[settings.arch], needs_vectors(settings)
+    settings, start = resolve_settings(TrainSettings, "train", given, ("model", "autoencoder"))
+    architecture, has_vectors = get_architecture(settings.arch), needs_vectors(settings)
     photo_inputs = chosen_photo_inputs(settings.features, architecture.parts, start, given)
     files = [read_questions(data, settings, need_answers=True, group=settings.group)]
     if settings.val:
@@ -78,34 +75,79 @@ def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
         files.append(read_questions(settings.val, for_validation, need_answers=True))
     listed = read_phrases(settings.vocab) if settings.vocab else []
     if architecture.is_grounded:
-        text_backbone(photo_inputs)
+        text_backbone(photo_inputs.sources)
     elif settings.answers == "open":
         raise UserError("Only --arch grounded can answer with words that training never had; leave --answers out.")
     elif "grid" in architecture.parts and not photo_inputs.sources:
         raise UserError(f"--arch {settings.arch} must see the photo; give a backbone for --features.")
-    examples, *held_out = good_examples(files, photo_inputs.sources)
-    known = start.knowledge if start else Knowledge(Vocabulary([]), [], TrainedOn())
+    examples, *held_out = valid_examples(files, photo_inputs.bad_photos)
+    known = start.metadata if start else ModelMetadata(Vocabulary([]), [], TrainingHashes())
     training, validation = (
         (examples, held_out[0]) if held_out else split_off_validation(examples, settings.seed, known.trained_on)
     )
 
-    words = sorted({word for example in training for word in tokenize(example.question)})
+    tokenizer = known.vocabulary.tokenizer
+    words = sorted({word for example in training for word in tokenizer(example.question)})
     if architecture.is_grounded:
         answers, groups = grounded_answers(
-            training, settings, known, sorted(set(listed) - {*words, *general_list("words")})
+            training,
+            settings,
+            known.groups.split(known.answers),
+            sorted(set(listed) - {*words, *general_list("words")}),
         )
         listed = [*general_list("words"), *general_list("things"), *listed]
     else:
-        answers = choose_answers(training, settings.max_answers, known.answers, architecture.own_answers(training))
+        answers = choose_answers(training, settings.max_answers, known.answers, architecture.required_answers(training))
         groups = AnswerGroups()
     if len(answers) < 2:
         raise UserError(f"Every training row of {data} has the answer {answers[0]!r}; add rows with others.")
     listed = [word for phrase in listed for word in phrase.split()]
-    vocabulary, vectors = Vocabulary([*known.vocabulary.words, *words, *listed, *architecture.own_words]), None
+    vocabulary, vectors = Vocabulary([*known.vocabulary.words, *words, *listed, *architecture.required_words]), None
     if has_vectors:
         vocabulary, vectors = stored_vectors(settings, words, listed, start)
-        settings = replace(settings, embedding_size=vectors.shape[1])
-    knowledge = Knowledge(vocabulary, answers, known.trained_on | TrainedOn.of(training), groups)
+        settings = settings.model_copy(update={"embedding_size": vectors.shape[1]})
+    metadata = ModelMetadata(
+        Vocabulary(vocabulary.words, tokenizer), answers, known.trained_on | TrainingHashes.of(training), groups
+    )
     if held_out:
-        validation = unseen(validation, knowledge.trained_on, settings.val)
-    return Plan(settings, start, photo_inputs, training, validation, knowledge, vectors)
+        validation = without_training_rows(validation, metadata.trained_on, settings.val)
+    return Plan(settings, start, photo_inputs, training, validation, metadata, vectors)
+
+
+def choose_answers(examples: Sequence[Example], most: int, kept: Sequence[str], required: Sequence[str]) -> list[str]:
+    """`kept`, then whichever of the `most` commonest and the `required` are new."""
+    counts = count_answers(commonest_answer(example.answers) for example in examples)
+    answers: dict[str, str] = {}
+    for answer in (*kept, *dict(counts.most_common(most)), *required):
+        answers.setdefault(answer_key(answer), answer)
+    return list(answers.values())
+
+
+def needs_vectors(settings: TrainSettings) -> bool:
+    if settings.encoder != "bow" and not (settings.vectors or settings.init):
+        raise UserError(f"--encoder {settings.encoder} needs --vectors; `vqa-tf download glove` fetches some.")
+    return settings.encoder != "bow"
+
+
+def stored_vectors(
+    settings: TrainSettings, asked: Sequence[str], listed: Sequence[str], start: StartingPoint | None
+) -> tuple[Vocabulary, np.ndarray]:
+    """Those of the questions', the listed and the general words that have a vector, and their table."""
+    old = dict(zip(start.metadata.vocabulary.words, start.weights[WORD_VECTORS], strict=True)) if start else {}
+    wanted = [*old, *asked, *listed, *general_list("words"), *general_list("things")]
+    read = read_vectors(settings.vectors, set(wanted) - set(SPECIAL_WORDS)) if settings.vectors else {}
+    # Files differ tenfold in scale, and a frozen table cannot make up for that.
+    read = {word: row * (len(row) / row.dot(row)) ** 0.5 for word, row in read.items() if row.any()}
+    for word in old.keys() & read.keys():
+        if old[word].shape != read[word].shape or not np.allclose(old[word], read[word], atol=0.01):
+            raise UserError(f"{settings.vectors} is not what {settings.init} was trained with; give that file.")
+    vectors = read | old
+    if lacking := [word for word in asked if word not in vectors]:
+        if len(lacking) == len(asked):
+            raise UserError(f"No word of the questions has a vector in {settings.vectors or settings.init}.")
+        log(f"{len(lacking):,} of the questions' {len(asked):,} words have no vector, and count as unknown")
+    vocabulary = Vocabulary(
+        [*(word for word in wanted if word in vectors), *get_architecture(settings.arch).required_words]
+    )
+    nothing = np.zeros_like(next(iter(vectors.values())))
+    return vocabulary, np.stack([vectors.get(word, nothing) for word in vocabulary.words])

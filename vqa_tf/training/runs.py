@@ -1,21 +1,40 @@
 """The folder of one training job: where it goes, and whether the job is new, interrupted or done."""
 
 import contextlib
+import functools
+import os
 import re
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from vqa_tf.errors import UserError
-from vqa_tf.files import read_json, require_vacant, write_json
-from vqa_tf.manifest import MANIFEST
-from vqa_tf.progress import say
-from vqa_tf.settings.fitting import FitSettings
-from vqa_tf.training.workers import Workers
+from vqa_tf.answering.metadata import ModelMetadata
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import DamagedError, UserError
+from vqa_tf.core.files import read_json
+from vqa_tf.core.manifest import MANIFEST, load_manifest
+from vqa_tf.core.outputs import check_empty, write_json
+from vqa_tf.core.weights import WEIGHTS, read_arrays
+from vqa_tf.settings.training import FitSettings
+from vqa_tf.training.cluster import Workers
 
 CHECKPOINT = "checkpoint.safetensors"
 _JOB, _LOCK = "job.json", ".lock"
+
+
+@functools.cache
+def join_workers() -> Workers:
+    """Return the processes that train together: those of `TF_CONFIG`, or this one alone.
+
+    TensorFlow joins a cluster once in a process, and only before it has run anything.
+    """
+    if os.environ.get("TF_CONFIG", "").strip():
+        from vqa_tf.training.cluster.multi_worker import Cluster, read_cluster_config  # imports TensorFlow
+
+        if config := read_cluster_config():
+            return Cluster(config)
+    return Workers()
 
 
 class Run:
@@ -36,14 +55,24 @@ class Run:
         if workers.any(workers.from_chief(self._job.encode()) != self._job.encode()):
             raise UserError("The workers were given different data or settings; give them all the same.")
         if finished := workers.any(workers.is_chief and self._holds_result()):
-            say(f"{self.folder} is already finished")
+            log(f"{self.folder} is already finished")
         return finished
 
     def _holds_result(self) -> bool:
         folder = self.folder
         if (folder / _JOB).is_file() and read_json(folder / _JOB) == {"job": self._job}:
-            return (folder / MANIFEST).exists()
-        require_vacant(folder, (_JOB, _LOCK))
+            return (folder / MANIFEST).exists() and not self._is_damaged()
+        check_empty(folder, (_JOB, _LOCK))
+        return False
+
+    def _is_damaged(self) -> bool:
+        try:
+            manifest = load_manifest(self.folder)
+            read_arrays(self.folder / WEIGHTS)
+            if manifest["kind"] != "attributes":
+                ModelMetadata.load(self.folder, manifest)
+        except DamagedError:
+            return True
         return False
 
     @contextlib.contextmanager
@@ -72,6 +101,9 @@ class Run:
             if self._holds_result():
                 raise UserError(f"Another run has just finished {folder}.")
             with self._failure_named():
+                if (folder / MANIFEST).exists():
+                    log(f"{folder} is damaged; training it again")
+                    (folder / MANIFEST).unlink()
                 write_json(folder / _JOB, {"job": self._job}, overwrite=True)
             yield
             (folder / CHECKPOINT).unlink(missing_ok=True)

@@ -3,14 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from vqa_tf.errors import UserError
-from vqa_tf.files import WORKBOOKS, file_kind, new_folder, require_vacant
-from vqa_tf.hashing import digest, folder_digest
-from vqa_tf.manifest import damage_named, is_made, read_manifest
-from vqa_tf.model_names import model_folder
-from vqa_tf.models.architectures import ARCHITECTURES
-from vqa_tf.progress import say
-from vqa_tf.text.plurals import plural
+from vqa_tf.answering.folder import SingleFolder, load_folder
+from vqa_tf.answering.loading import model_folder
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import WORKBOOKS, file_kind
+from vqa_tf.core.hashing import digest
+from vqa_tf.core.manifest import load_manifest, manifest_matches, possible_digests
+from vqa_tf.core.outputs import check_empty, new_folder
+from vqa_tf.models import get_architecture
+from vqa_tf.text.english import plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
 
@@ -21,25 +23,21 @@ def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plu
     """Write a model that also knows `words` and can answer with them. An entry may be a file that lists more."""
     source, out = model_folder(model), Path(out)
     phrases = [phrase for entry in ([words] if isinstance(words, str | Path) else words) for phrase in _phrases(entry)]
-    manifest = read_manifest(source, "model")
-    with damage_named(source):
-        is_grounded, training = ARCHITECTURES[manifest["settings"]["arch"]].is_grounded, dict(manifest["training"])
-    if not is_grounded:
+    old = SingleFolder(source, load_manifest(source, "model"))
+    if not get_architecture(old.settings.arch).is_grounded:
         raise UserError(f"{source} is not a grounded model, so it cannot be taught; train with --arch grounded.")
     if plurals:
         phrases += [plural(phrase) for phrase in phrases if not phrase.endswith("s") or phrase.endswith(("ss", "us"))]
-    training |= {"taught": digest([folder_digest(source), phrases])}
-    if is_made(out, {"training": training}):
-        return out
-    require_vacant(out)
+    training = old.manifest.get("training", {})
+    for source_digest in possible_digests(source):
+        if manifest_matches(out, {"training": training | {"taught": digest([source_digest, phrases])}}):
+            return load_folder(out).path  # loading finds any damage
+    check_empty(out)
 
-    from vqa_tf.models.model import SingleModel  # brings in TensorFlow
-
-    old = SingleModel.load(source)
-    new = old.knowing(taught=phrases)
+    new = old.keras_model.with_answers(taught=phrases)
     with new_folder(out) as scratch:
-        new.save(scratch, training)
-    say(f"taught {new.knowledge.groups.taught - old.knowledge.groups.taught:,} answers that training did not have")
+        new.save(scratch, training | {"taught": digest([old.digest, phrases])})
+    log(f"taught {new.metadata.groups.taught - old.metadata.groups.taught:,} answers that training did not have")
     return out
 
 

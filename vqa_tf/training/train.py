@@ -1,29 +1,29 @@
 """`train`: from a file of questions to a model folder."""
 
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
-from vqa_tf.progress import say
-from vqa_tf.settings.fitting import FitSettings
+from vqa_tf.core.console import log
+from vqa_tf.settings.options import TrainOptions
+from vqa_tf.settings.training import FitSettings
 from vqa_tf.training.plan import plan_training
-from vqa_tf.training.runs import Run
-from vqa_tf.training.workers import join_workers
+from vqa_tf.training.runs import Run, join_workers
 
 
-def train(data: str | Path, **settings: Any) -> Path:
-    """Train a model and return its folder. `settings` are those of `TrainSettings`, named as the flags are.
+def train(data: str | Path, **options: Unpack[TrainOptions]) -> Path:
+    """Train a model and return its folder. `options` are those of `TrainSettings`, named as the flags are.
 
     Calling it again resumes an interrupted run, and leaves a finished one as it is.
     """
     workers = join_workers()
-    plan = plan_training(Path(data), settings)
+    plan = plan_training(Path(data), options)
     run = Run(plan.settings, f"arch {plan.settings.arch} {Path(plan.settings.features).stem}", plan.job, workers)
     if run.is_finished():
         return run.folder
 
     # Only now, so that a mistake in the input is reported without the wait for TensorFlow.
     from vqa_tf.training.answer_task import answer_task
-    from vqa_tf.training.fitting import fit
+    from vqa_tf.training.loop import fit
 
     with run.claimed():
         model, task, validation = answer_task(plan)
@@ -32,5 +32,5 @@ def train(data: str | Path, **settings: Any) -> Path:
         rows = {"training_rows": len(plan.training), "validation_rows": len(plan.validation)}
         training = FitSettings.within(plan.settings).without_paths() | rows | {"best": best}
         run.write(lambda folder: model.save(folder, training))
-    say(f"kept epoch {best['epoch']}: {best['val_accuracy']:.2f}% on {len(plan.validation):,} validation questions")
+    log(f"kept epoch {best['epoch']}: {best['val_accuracy']:.2f}% on {len(plan.validation):,} validation questions")
     return run.folder

@@ -9,7 +9,7 @@ import httpx
 import numpy as np
 
 from tests import toy
-from vqa_tf.answering.answerer import Answerer
+from vqa_tf.answering.classifier import Classifier
 from vqa_tf.cli.server.serving import running
 
 PREDICT = "/v1/models/vqa:predict"
@@ -37,11 +37,11 @@ def client_of(model, **settings):
             yield client
 
 
-class Watched(Answerer):
+class Watched(Classifier):
     """Takes photos only. Calls wait while `free` is clear, and fail on a photo that is a key of `failures`."""
 
     def __init__(self, model):
-        self.model, self.knowledge = model, model.knowledge
+        self.model, self.metadata = model, model.metadata
         self.calls, self.failures = [], {}
         self.entered, self.free = threading.Event(), threading.Event()
         self.free.set()

@@ -90,7 +90,7 @@ def test_mistakes_are_explained_and_can_be_put_right(browser, address):
 
 def test_on_a_phone_markup_stays_text_and_nothing_overflows(browser, model):
     marked = Watched(model)
-    marked.knowledge = dataclasses.replace(model.knowledge, answers=[MARKUP + one for one in model.knowledge.answers])
+    marked.metadata = dataclasses.replace(model.metadata, answers=[MARKUP + one for one in model.metadata.answers])
     page = browser.new_page(viewport={"width": 320, "height": 640}, has_touch=True, is_mobile=True)
     question = f"{COLOUR} {MARKUP} {'o' * 80}"
     with running(marked, port=0) as address:

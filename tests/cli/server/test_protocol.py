@@ -7,7 +7,8 @@ from google.protobuf import json_format
 from tensorflow_serving.apis import get_model_metadata_pb2, get_model_status_pb2, model_pb2
 
 from tests.cli.server.helpers import COLOUR, PREDICT, SIDE, Watched, b64, client_of, instance, photo
-from vqa_tf.cli.server.limits import MAX_ROWS
+from vqa_tf.answering.answerer import Answerer, Candidate, Ranking
+from vqa_tf.cli.server.bodies import MAX_ROWS
 
 NOT_OK = {"answers": [""] * 5, "scores": [0] * 5, "all_scores": [0] * 5, "ok": False}
 GOOD = instance()
@@ -26,7 +27,7 @@ def test_both_forms_give_the_models_scores(client, model):
     for row, expected in zip(rows, model.score(photos, questions), strict=True):
         assert row.keys() == NOT_OK.keys() and row["ok"] is True
         np.testing.assert_allclose(row["all_scores"], expected, atol=1e-6)
-        ranked = sorted(zip(row["all_scores"], model.knowledge.answers, strict=True), reverse=True)
+        ranked = sorted(zip(row["all_scores"], model.metadata.answers, strict=True), reverse=True)
         assert list(zip(row["scores"], row["answers"], strict=True)) == ranked
 
     inputs = {"image_bytes": list(map(b64, photos)), "question": questions}
@@ -150,3 +151,16 @@ def test_an_exports_version_folder_gives_the_version(model, tmp_path):
         assert client.get("/v1/models/vqa").json()["model_version_status"][0]["version"] == "3"
         replies = [client.post(f"/v1/models/vqa/versions/{n}:predict", json={"instances": [GOOD]}) for n in (1, 3)]
     assert [reply.status_code for reply in replies] == [404, 200]
+
+
+def test_a_model_that_writes_its_answers_is_served_without_all_scores():
+    class Echo(Answerer):
+        def answer(self, queries, top, *, explain=False):
+            return [Ranking([Candidate(query.question.upper(), 0.5)]) for query in queries]
+
+    with client_of(Echo()) as client:
+        assert predictions(client, [instance(question="why")]) == [
+            {"answers": ["WHY", "", "", "", ""], "scores": [0.5, 0, 0, 0, 0], "ok": True}
+        ]
+        assert "all_scores" not in client.get("/v1/models/vqa/metadata").text
+        assert client.post("/ask", json={"photo": b64(photo()), "questions": ["who"]}).json()[0]["answer"] == "WHO"

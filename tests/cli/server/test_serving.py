@@ -13,9 +13,9 @@ import pytest
 import vqa_tf
 from tests import toy
 from tests.cli.server.helpers import COLOUR, PREDICT, SIDE, Watched, b64, client_of, instance, photo
-from vqa_tf.cli.server import limits
+from vqa_tf.cli.server import bodies
 from vqa_tf.cli.server.serving import serve
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 
 REQUEST = {"instances": [instance()]}
 
@@ -34,23 +34,23 @@ def unfinished_post(client, header, value, sent=b""):
 
 
 def test_an_oversized_body_is_refused_without_waiting_for_its_end(client, monkeypatch):
-    status, error = unfinished_post(client, "Content-Length", limits.MAX_BODY_BYTES + 1)
+    status, error = unfinished_post(client, "Content-Length", bodies.MAX_BODY_BYTES + 1)
     assert status == 413 and "over 100 MB" in error
-    monkeypatch.setattr(limits, "MAX_BODY_BYTES", 1000)
+    monkeypatch.setattr(bodies, "MAX_BODY_BYTES", 1000)
     assert unfinished_post(client, "Transfer-Encoding", "chunked", b"258\r\n%b\r\n" % (b" " * 600) * 2)[0] == 413
 
 
 def test_a_stalled_upload_gives_its_place_back(client, monkeypatch):
-    monkeypatch.setattr(limits, "MAX_REQUESTS", 1)
+    monkeypatch.setattr(bodies, "MAX_REQUESTS", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(limits, "UPLOAD_SECONDS", 0.05)
+        patch.setattr(bodies, "UPLOAD_SECONDS", 0.05)
         assert unfinished_post(client, "Content-Length", 100, b"{")[0] == 408
     assert client.post(PREDICT, json=REQUEST).status_code == 200
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 1), ("MAX_HELD_BYTES", len(json.dumps(REQUEST)) + 9)])
 def test_a_full_server_says_so_and_recovers(model, monkeypatch, limit, value):
-    monkeypatch.setattr(limits, limit, value)
+    monkeypatch.setattr(bodies, limit, value)
     with client_of(watched := Watched(model)) as client, ThreadPoolExecutor() as pool:
         watched.hold()
         first = pool.submit(client.post, PREDICT, json=REQUEST)
@@ -121,6 +121,7 @@ def test_a_busy_port_is_named_before_the_model_is_looked_for():
 
 
 def test_the_command_prints_its_address_and_stops_cleanly(trained):
+    vqa_tf.ask(photo(), COLOUR, trained())  # converts the model, which prints a line
     command = [sys.executable, "-m", "vqa_tf.cli", "serve", "--model", trained(), "--port", "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
         try:

@@ -4,7 +4,8 @@ from pathlib import Path
 import pytest
 
 import vqa_tf
-from vqa_tf.errors import UserError
+from vqa_tf.answering.answerer import Answerer, Candidate, Ranking
+from vqa_tf.core.errors import UserError
 
 COLOUR = "What colour is the band?"
 
@@ -60,3 +61,13 @@ def test_predict_keeps_the_inputs_order_ids_and_choices_and_the_users_file(data,
     with pytest.raises(UserError, match="already exists"):
         vqa_tf.predict("q.json", model, images=data / "test", out="taken.json")
     assert Path("taken.json").read_text() == "mine"
+
+
+def test_a_model_that_writes_its_answers_needs_one_method_for_every_command(data):
+    class Guesser(Answerer):
+        def answer(self, queries, top, *, explain=False):
+            return [Ranking([Candidate("red" if "colour" in query.question else "left", 0.5)]) for query in queries]
+
+    assert vqa_tf.ask(data / "test/test0.png", COLOUR, Guesser())[0].answer == "red"
+    assert [row["answer"] for row in vqa_tf.predict(data / "test.csv", Guesser())] == ["red", "left"] * 12
+    assert vqa_tf.evaluate(data / "test.csv", Guesser(), report="report.html")["overall"] == 16.67

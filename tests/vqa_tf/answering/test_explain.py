@@ -5,10 +5,9 @@ import pytest
 from PIL import Image
 
 import vqa_tf
-from vqa_tf.answering.attention import Attention
-from vqa_tf.answering.attention_picture import lit_photo
-from vqa_tf.errors import UserError
-from vqa_tf.images.preparation import Preparation
+from vqa_tf.answering.attention import Attention, lit_photo
+from vqa_tf.core.errors import UserError
+from vqa_tf.data.images import Preprocessing
 
 QUESTIONS = ["What colour is the band?", "Où est <b>" + "w" * 200, "Where?", "Where is the band?"]
 
@@ -20,7 +19,7 @@ def test_explaining_draws_a_picture_and_leaves_the_answers_alone(arch, data, tra
     plain, explained = vqa_tf.ask(photo, QUESTIONS, model), vqa_tf.ask(photo, QUESTIONS, model, explain="a.png")
     assert [reply.score for reply in explained] == pytest.approx([reply.score for reply in plain], abs=1e-5)
     assert Image.open("a.png").format == "PNG"
-    for attention in model.explain(photo, QUESTIONS)[1]:
+    for attention in model.explain([photo] * len(QUESTIONS), QUESTIONS)[1]:
         assert attention.regions.sum() == pytest.approx(1)
         assert sum(weight for _, weight in attention.words) == pytest.approx(1)
 
@@ -44,6 +43,6 @@ def test_a_model_without_attention_says_so(data, trained):
 def test_the_light_falls_on_the_cell_that_was_looked_at(centre_square, column):
     regions = np.zeros((4, 4))
     regions[1, 2] = 1
-    lit = lit_photo(Image.new("RGB", (200, 100), "white"), Attention(regions, [], Preparation(32, centre_square)))
+    lit = lit_photo(Image.new("RGB", (200, 100), "white"), Attention(regions, [], Preprocessing(32, centre_square)))
     rows, columns = np.nonzero(np.asarray(lit)[..., 0] > 200)
     assert (rows.mean(), columns.mean()) == pytest.approx((37, column), abs=4)

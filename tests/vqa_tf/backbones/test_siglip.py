@@ -1,7 +1,7 @@
 import numpy as np
 
 from vqa_tf.backbones import porting, siglip
-from vqa_tf.tensorflow_setup import keras
+from vqa_tf.core.tensorflow_setup import keras
 
 
 def norm(x, gamma, beta):
@@ -11,7 +11,7 @@ def norm(x, gamma, beta):
 def test_the_layer_norm_agrees_with_the_stock_one():
     random = np.random.default_rng(0)
     x, gamma, beta = (random.normal(size=shape).astype(np.float32) for shape in ((2, 5, 16), 16, 16))
-    stock = porting.loaded(keras.layers.LayerNormalization(epsilon=1e-6), x, gamma, beta)
+    stock = porting.with_weights(keras.layers.LayerNormalization(epsilon=1e-6), x, gamma, beta)
     np.testing.assert_allclose(norm(x, gamma, beta), stock, atol=1e-5)
 
 

@@ -6,8 +6,8 @@ import pytest
 
 import vqa_tf
 from tests import toy
-from vqa_tf.errors import UserError
-from vqa_tf.evaluation.statistics import difference_interval
+from vqa_tf.core.errors import UserError
+from vqa_tf.evaluation.summary import difference_interval
 from vqa_tf.evaluation.summary_text import summary_text
 
 

@@ -6,11 +6,11 @@ import pytest
 
 import vqa_tf
 from tests import toy
-from vqa_tf.answering.trained_on import TrainedOn
-from vqa_tf.errors import UserError
-from vqa_tf.evaluation import rules, statistics
-from vqa_tf.evaluation.normalization import normalized
-from vqa_tf.examples.example import Example
+from vqa_tf.core.errors import UserError
+from vqa_tf.data.example import Example
+from vqa_tf.data.splitting import TrainingHashes
+from vqa_tf.evaluation import rules, summary
+from vqa_tf.evaluation.rules import normalized
 
 
 def ten(answer, times):
@@ -76,15 +76,15 @@ def test_trained_rows_are_left_out_and_counted(data, trained):
 
 def test_the_interval_covers_the_truth_95_times_in_100_though_a_photos_questions_go_together():
     random, photos = np.random.default_rng(0), np.repeat(np.arange(100), 5)
-    intervals = [statistics.interval(np.float64(random.random(100) < 0.4)[photos], photos) for _ in range(1000)]
+    intervals = [summary.interval(np.float64(random.random(100) < 0.4)[photos], photos) for _ in range(1000)]
     assert 0.92 < np.mean([low <= 40 <= high for low, high in intervals]) < 0.98
-    assert statistics.interval(np.ones(10), np.arange(10)) == (72.25, 100)
+    assert summary.interval(np.ones(10), np.arange(10)) == (72.25, 100)
 
 
 def test_calibration_figures():
     confidences, marks = np.array([0.9, 0.9, 0.5, 0.5]), np.array([1.0, 1, 0, 1])
-    assert statistics.calibration_error(confidences, marks) == 5
-    assert statistics.accuracy_by_coverage(confidences, marks)[1] == {"coverage": 50, "accuracy": 100, "min_score": 0.9}
+    assert summary.calibration_error(confidences, marks) == 5
+    assert summary.accuracy_by_coverage(confidences, marks)[1] == {"coverage": 50, "accuracy": 100, "min_score": 0.9}
 
 
 @pytest.mark.parametrize(("there_in_training", "there_later"), [(True, False), (False, True), (False, False)])
@@ -99,7 +99,7 @@ def test_trained_rows_are_known_by_name_where_a_photo_is_absent(there_in_trainin
                 toy.picture("red", "top", seed).save(example.image)
 
     place(there_in_training)
-    trained_on = TrainedOn.of(examples[:1])
+    trained_on = TrainingHashes.of(examples[:1])
     place(there_later)
     assert trained_on.has_rows(examples).tolist() == trained_on.has_photos(examples).tolist() == [True, False]
 

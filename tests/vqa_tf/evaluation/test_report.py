@@ -14,13 +14,13 @@ from PIL import Image
 import vqa_tf
 from tests import toy
 from tests.tiny_english import TinyEnglish
-from vqa_tf.errors import UserError
-from vqa_tf.evaluation import marking
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.manifest import write_manifest
+from vqa_tf.evaluation import scoring
 from vqa_tf.evaluation.curves import training_charts
-from vqa_tf.evaluation.novel_marks import NovelMarker
-from vqa_tf.manifest import write_manifest
-from vqa_tf.text.nouns import Mentions
-from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.evaluation.gallery import NovelMarker
+from vqa_tf.text.english import Mentions
+from vqa_tf.text.tokenizer import Vocabulary
 
 REPORT = Path("report.html")
 
@@ -133,7 +133,7 @@ def test_a_rare_question_with_a_novel_word_reaches_the_gallery():
     ],
 )
 def test_novel_words_are_marked_where_they_stand(listed, text, expected):
-    marker = NovelMarker(listed and Mentions(listed, TinyEnglish()), [Vocabulary(["is", "the", "cat"])])
+    marker = NovelMarker(listed and Mentions(listed, TinyEnglish()), [Vocabulary(["is", "the", "cat"]).unknown_words])
     assert "".join(f"[{piece}]" if is_novel else piece for piece, is_novel in marker.question(text)) == expected
 
 
@@ -146,7 +146,7 @@ def test_a_repeat_changes_nothing_and_any_other_file_is_refused_before_a_model_i
     def is_refused(match="give --overwrite", **settings):
         before = REPORT.read_bytes()
         with monkeypatch.context() as patch, pytest.raises(UserError, match=match):
-            patch.delattr(marking, "load_model")
+            patch.delattr(scoring, "load_model")
             evaluate(**settings)
         return REPORT.read_bytes() == before
 

@@ -9,8 +9,8 @@ import scipy.io
 
 import vqa_tf
 from tests import toy
-from vqa_tf.errors import UserError
-from vqa_tf.features.catalogue import feature_source
+from vqa_tf.core.errors import UserError
+from vqa_tf.features.inputs import feature_source
 
 NAMES = ["COCO_val2014_000000000042.jpg", "COCO_val2014_000000000007.jpg"]
 VECTORS = np.arange(6, dtype=np.float32).reshape(2, 3)

@@ -6,10 +6,10 @@ import pytest
 
 import vqa_tf
 from tests import toy
-from vqa_tf.backbones.rounding import round_jointly
-from vqa_tf.features.backbone_features import BackboneFeatures
-from vqa_tf.features.catalogue import feature_source
-from vqa_tf.features.shelf import Shelf
+from vqa_tf.backbones.quantization import round_jointly
+from vqa_tf.features.backbone import BackboneFeatures
+from vqa_tf.features.inputs import feature_source
+from vqa_tf.features.store import FeatureStore
 
 
 @pytest.fixture
@@ -58,22 +58,24 @@ def test_shards_fill_one_store(images, tmp_path):
 
 def test_damaged_rows_count_as_missing_and_can_be_replaced(tmp_path):
     keys, values = [bytes([index]) * 16 for index in range(4)], np.arange(1, 13, dtype=np.float32).reshape(4, 3)
-    Shelf(tmp_path, "x", (3,), "<f4").add(keys, values)
+    FeatureStore(tmp_path, "x", (3,), "<f4").add(keys, values)
     data = (tmp_path / "x.rows").read_bytes()
     (tmp_path / "x.rows").write_bytes(bytes(4) + data[4:-5])
-    shelf = Shelf(tmp_path, "x", (3,), "<f4")
-    assert shelf.missing(keys) == {keys[0], keys[3]}
-    shelf.add([keys[3], keys[0]], values[[3, 0]])
-    assert np.array_equal(shelf.rows(keys)[:], values)
+    store = FeatureStore(tmp_path, "x", (3,), "<f4")
+    assert store.missing(keys) == {keys[0], keys[3]}
+    store.add([keys[3], keys[0]], values[[3, 0]])
+    assert np.array_equal(store.rows(keys)[:], values)
 
 
 def test_writers_do_not_mix_their_rows(tmp_path):
     keys = [index.to_bytes(16) for index in range(200)]
     with ThreadPoolExecutor(8) as pool:
         list(
-            pool.map(lambda index: Shelf(tmp_path, "x", (1,), "<f4").add([keys[index]], np.array([index])), range(200))
+            pool.map(
+                lambda index: FeatureStore(tmp_path, "x", (1,), "<f4").add([keys[index]], np.array([index])), range(200)
+            )
         )
-    assert Shelf(tmp_path, "x", (1,), "<f4").rows(keys)[:].ravel().tolist() == list(range(200))
+    assert FeatureStore(tmp_path, "x", (1,), "<f4").rows(keys)[:].ravel().tolist() == list(range(200))
 
 
 def test_joint_rounding_beats_plain_rounding_on_the_same_levels():
@@ -89,7 +91,7 @@ def test_joint_rounding_beats_plain_rounding_on_the_same_levels():
 
 def test_two_runs_store_a_row_once_and_outlive_an_emptied_cache(tmp_path):
     keys, values = [bytes([index]) * 16 for index in range(3)], np.float32([[1], [2], [3]])
-    first, second = (Shelf(tmp_path / "store", "x", (1,), "<f4") for _ in range(2))
+    first, second = (FeatureStore(tmp_path / "store", "x", (1,), "<f4") for _ in range(2))
     assert first.missing(keys) == second.missing(keys) == set(keys)
     first.add(keys[:2], values[:2])
     second.add(keys, values)
@@ -97,3 +99,14 @@ def test_two_runs_store_a_row_once_and_outlive_an_emptied_cache(tmp_path):
     shutil.rmtree(tmp_path / "store")
     first.add(keys[2:], values[2:])
     assert first.missing(keys) == set(keys[:2]) and first.rows(keys[2:])[:].tolist() == [[3]]
+
+
+@pytest.mark.parametrize("order", [[2, 1, 0], [1, 0, 2], [3, 2, 0, 1]])
+def test_a_reader_never_gets_another_photos_row_from_a_refilled_cache(order, tmp_path):
+    keys, values = [bytes([index]) * 16 for index in range(4)], np.float32([[0], [1], [2], [3]])
+    reader = FeatureStore(tmp_path / "store", "x", (1,), "<f4")
+    reader.add(keys[:3], values[:3])
+    before = reader.rows(keys[:3])
+    shutil.rmtree(tmp_path / "store")
+    FeatureStore(tmp_path / "store", "x", (1,), "<f4").add([keys[index] for index in order], values[order])
+    assert reader.rows(keys[:3])[:].tolist() == before[:].tolist() == [[0], [1], [2]]

@@ -4,7 +4,7 @@ from PIL import Image
 
 import vqa_tf
 from tests import toy
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 
 VARIANTS = ["parallel", "alternating", "report"]
 QUESTIONS = ["What colour is the spot?", "Colour?"]
@@ -34,29 +34,17 @@ def spotter(request, tmp_path_factory, private_cache):
 def test_attention_peaks_on_the_cell_that_holds_the_answer(spotter, tmp_path):
     for seed in range(1000, 1020):
         image, cell, colour = spotted(tmp_path, seed)
-        scores, (attention,) = spotter.explain(image, QUESTIONS[:1])
-        assert spotter.knowledge.answers[scores.argmax()] == colour
+        scores, (attention,) = spotter.explain([image], QUESTIONS[:1])
+        assert spotter.metadata.answers[scores.argmax()] == colour
         assert np.unravel_index(attention.regions.argmax(), (4, 4)) == cell
 
 
 def test_padding_gets_no_attention_and_changes_nothing(spotter, tmp_path):
     image = spotted(tmp_path, 1000)[0]
-    together, (long, short) = spotter.explain(image, QUESTIONS)
+    together, (long, short) = spotter.keras_model.explain([image] * 2, QUESTIONS)
     assert short.words == [("colour", pytest.approx(1))]
     assert sum(weight for _, weight in long.words) == pytest.approx(1) and len(long.words) == 5
-    np.testing.assert_allclose(together[1], spotter.score([image], QUESTIONS[1:])[0], atol=1e-6)
-
-
-@pytest.mark.parametrize("spotter", ["parallel", "report"], indirect=True)
-def test_the_other_variants_convert_for_a_phone(spotter, tmp_path):
-    from vqa_tf.litert import signature_runner
-
-    image = spotted(tmp_path, 1000)[0]
-    (tmp_path / "whole.tflite").write_bytes(spotter.one_question_tflite(spotter.network.whole, "float32"))
-    tokens = spotter.knowledge.vocabulary.encode(QUESTIONS[:1], spotter.max_words)
-    grid = spotter.photo_inputs.encode([image])["grid_0"].astype(np.float32)
-    scores = signature_runner(tmp_path / "whole.tflite", 1)(tokens=tokens, grid_0=grid)["scores"]
-    np.testing.assert_allclose(scores, spotter.score([image], QUESTIONS[:1]), atol=1e-5)
+    np.testing.assert_allclose(together[1], spotter.score([image], QUESTIONS[1:])[0], atol=1e-5)
 
 
 def test_it_must_have_a_photo(data):

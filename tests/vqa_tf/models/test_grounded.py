@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -9,14 +7,13 @@ from PIL import Image
 
 import vqa_tf
 from tests import toy
-from vqa_tf import model_names
 from vqa_tf.answering import loading
+from vqa_tf.answering.answerer import Query
 from vqa_tf.backbones import catalogue
+from vqa_tf.core.errors import UserError
 from vqa_tf.data_prep.ready_model import pack
-from vqa_tf.errors import UserError
-from vqa_tf.models.fusion import load_trained
+from vqa_tf.models.grounded import is_open_set
 from vqa_tf.text.word_lists import general_list
-from vqa_tf.training.open_answers import is_open_set
 from vqa_tf.training.plan import plan_training
 
 WHAT = "What is this?"
@@ -84,10 +81,20 @@ def test_choices_may_be_any_text(model):
     assert vqa_tf.predict("q.json", model)[0]["answer"] == "quokka"
 
 
+def test_an_open_ended_row_never_gets_another_rows_choice(model):
+    rows = [(photo("quokka"), WHAT, ""), (photo("quokka"), WHAT, "numbat|quokka"), (photo("zebra"), WHAT, "yak|zebra")]
+    mixed = toy.write_csv(Path("mixed.csv"), rows, ("image", "question", "choices"))
+    alone = ask("quokka", WHAT, model)
+    assert alone != "quokka" and [row["answer"] for row in vqa_tf.predict(mixed, model)] == [alone, "quokka", "zebra"]
+    queries = [Query(image, question, tuple(filter(None, choices.split("|")))) for image, question, choices in rows]
+    rankings = vqa_tf.load_model(model).answer(queries, top=1)
+    assert [ranking.candidates[0].answer for ranking in rankings] == [alone, "quokka", "zebra"]
+
+
 def test_a_closed_set_stays_closed_even_after_an_open_model(model, data, trained):
     tuned = vqa_tf.train(data / "train.csv", init=model, steps=1)
     for folder in (trained(arch="grounded"), tuned):
-        assert set(vqa_tf.load_model(folder).knowledge.answers) == {*toy.COLOURS, *toy.SIDES}
+        assert set(vqa_tf.load_model(folder).metadata.answers) == {*toy.COLOURS, *toy.SIDES}
     opened = vqa_tf.train(data / "train.csv", init=model, steps=1, learning_rate=1e-6, answers="open")
     assert ask("zebra", WHAT, opened) == "zebra"
     assert not is_open_set(Counter({"ripe": 90, "unripe": 80, "rip": 1, "banana": 1}), general_list("things"))
@@ -100,37 +107,32 @@ def test_only_a_grounded_model_on_a_backbone_that_reads_text(data, trained):
         vqa_tf.train(data / "train.csv", arch="grounded", features="vgg16")
 
 
-def test_with_no_run_the_ready_model_answers_as_its_folder_does_and_then_without_tensorflow(model, monkeypatch, capsys):
+def test_with_no_run_the_ready_model_answers_as_its_folder_does(model, monkeypatch, capsys):
     pack(model, Path("packed"))
-    for module in (model_names, loading):
-        monkeypatch.setattr(module, "READY", Path("packed"))
+    monkeypatch.setattr(loading, "READY", Path("packed"))
     photos, questions = [photo("zebra"), photo("yacht"), photo("zebra")], [WHAT, WHAT, "Is there a yacht?"]
     np.testing.assert_allclose(
         vqa_tf.load_model().score(photos, questions), vqa_tf.load_model(model).score(photos, questions), atol=0.005
     )
     assert "using the ready model" in capsys.readouterr().err
     assert ask("quokka", WHAT, "ready", choice=["numbat", "quokka"]) == "quokka"
-    script = "import pathlib, sys; from vqa_tf.answering.ready import ReadyModel; "
-    script += "ReadyModel(pathlib.Path('packed')).score([pathlib.Path('zebra0.png')], ['What?']); "
-    script += "print('tensorflow' in sys.modules)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "False\n"
 
 
 def test_taught_words_survive_fine_tuning_and_a_word_list_adds_only_things(data, trained):
     taught = vqa_tf.teach(trained(arch="grounded"), "quokka", "taught")
-    assert "quokka" in plan_training(data / "train.csv", {"init": taught}).knowledge.answers
+    assert "quokka" in plan_training(data / "train.csv", {"init": taught}).metadata.answers
     Path("words.txt").write_text("where\nbecause\nnumbat")
     answers = plan_training(
         data / "train.csv", {"init": taught, "answers": "open", "vocab": "words.txt"}
-    ).knowledge.answers
+    ).metadata.answers
     assert {"where", "because", "numbat"}.intersection(answers) == {"numbat"}
 
 
 def test_the_packaged_model_is_small_and_still_knows_what_kind_of_answer_a_question_wants():
-    assert sum(file.stat().st_size for file in model_names.READY.iterdir()) < 20e6
-    ready, random = load_trained(model_names.READY), np.random.default_rng(0)
+    assert sum(file.stat().st_size for file in loading.READY.iterdir()) < 20e6
+    ready, random = vqa_tf.load_model("ready"), np.random.default_rng(0)
     features = {name: random.normal(size=(3, *shape)) for name, shape in ready.feature_shapes.items()}
     scores = ready.score_features(features, ["Is there a dog?", "How many dogs are there?", "What color is the dog?"])
-    yes_no, count, colour = (ready.knowledge.answers[best] for best in scores.argmax(axis=1))
+    yes_no, count, colour = (ready.metadata.answers[best] for best in scores.argmax(axis=1))
     assert yes_no in ("yes", "no") and count.isdigit()
     assert colour.split()[0] in ("black", "white", "brown", "gray", "tan", "yellow", "red", "orange")

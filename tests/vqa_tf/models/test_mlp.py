@@ -6,7 +6,7 @@ import pytest
 
 import vqa_tf
 from tests import toy
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 from vqa_tf.training.plan import plan_training
 
 SETTINGS = toy.SETTINGS | {"arch": "mlp"}

@@ -6,10 +6,10 @@ import pytest
 
 import vqa_tf
 from tests import toy
-from vqa_tf.errors import UserError
-from vqa_tf.examples.reading import read_questions
-from vqa_tf.models.routes import COUNTS
-from vqa_tf.training.validation import Validation
+from vqa_tf.core.errors import UserError
+from vqa_tf.data.reading import read_questions
+from vqa_tf.models.routed import COUNTS
+from vqa_tf.training.answer_task import Validation
 
 SETTINGS = toy.SETTINGS | {"arch": "routed", "steps": 250}
 QUESTIONS = ["Is it red?", "How many bands?", "Is it at the top or bottom?", "Can you tell me the colour?"]
@@ -37,7 +37,7 @@ def routed(data, tmp_path_factory, private_cache):
 
 
 def possible(model, scores):
-    return {answer for answer, score in zip(model.knowledge.answers, scores, strict=True) if score > 0}
+    return {answer for answer, score in zip(model.metadata.answers, scores, strict=True) if score > 0}
 
 
 def test_each_route_learns_its_own_answers_and_gives_no_others(routed, data):
@@ -55,14 +55,14 @@ def test_each_route_learns_its_own_answers_and_gives_no_others(routed, data):
 
 def test_choices_that_the_route_rules_out_are_not_guessed(routed, data):
     model, photo = vqa_tf.load_model(routed), data / "test/test0.png"
-    with pytest.raises(UserError, match="rules out every choice"):
+    with pytest.raises(UserError, match="can score none of 'blue', 'red'"):
         vqa_tf.ask(photo, "Is it red?", model, choice=["blue", "red"])
     file = toy.write_csv(Path("c.csv"), [(photo, "Is it red?", "blue|red")], ("image", "question", "choices"))
     assert vqa_tf.predict(file, model)[0]["answer"] == ""
 
 
 def test_a_question_scores_the_same_in_any_batch(routed, data):
-    model, random = vqa_tf.load_model(routed), np.random.default_rng(0)
+    model, random = vqa_tf.load_model(routed).keras_model, np.random.default_rng(0)
     rows = [(data / f"test/test{photo}.png", question) for photo in range(3) for question in QUESTIONS]
     alone = np.concatenate([model.score([photo], [question]) for photo, question in rows])
     for size in (2, 3, 5, 12):
@@ -94,15 +94,17 @@ def test_counts_in_words_go_with_the_rest(data, tmp_path):
 
 
 def test_a_route_without_validation_rows_keeps_the_shared_temperature(routed, data):
-    model, examples = vqa_tf.load_model(routed), read_questions(with_all_routes(data, Path("v.csv"))).examples
-    counts = model.network.whole.get_layer("count_answers").kernel
+    model = vqa_tf.load_model(routed).keras_model
+    examples = read_questions(with_all_routes(data, Path("v.csv"))).examples
+    counts = model.network.full_model.get_layer("count_answers").kernel
     before = counts.numpy()
     Validation(model, [row._replace(answers=("red",)) for row in examples[3::4]]).calibrate()
     assert model.temperature > 2 and np.array_equal(counts.numpy(), before)
 
 
 def test_each_route_is_calibrated_on_its_own_questions(routed, data):
-    model, examples = vqa_tf.load_model(routed), read_questions(with_all_routes(data, Path("v.csv"))).examples
+    model = vqa_tf.load_model(routed).keras_model
+    examples = read_questions(with_all_routes(data, Path("v.csv"))).examples
     # The counts become a toss-up, and the other answers stay as they were learnt.
     examples[1::4] = [row._replace(answers=("12"[number // 6 % 2],)) for number, row in enumerate(examples[1::4])]
     Validation(model, examples).calibrate()

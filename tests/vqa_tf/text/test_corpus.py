@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 from vqa_tf.text.corpus import Corpus
 
 SENTENCES = ["mr smith has a café", "is it open", "it is"]

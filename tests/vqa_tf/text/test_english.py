@@ -1,22 +1,22 @@
 from types import SimpleNamespace
 
-from hypothesis import given
-from hypothesis import strategies as st
-from nltk.tag.perceptron import AveragedPerceptron
-
-from vqa_tf.text.english import _Nltk
-from vqa_tf.text.perceptron import Perceptron
-
-FEATURES, TAGS = st.sampled_from("abcd"), ["NN", "NNS", "VB"]
+from vqa_tf.text.english import _Nltk, plural
 
 
-@given(
-    st.dictionaries(FEATURES, st.dictionaries(st.sampled_from(TAGS), st.integers(-2, 2))), st.sets(FEATURES, min_size=1)
-)
-def test_the_quick_tagger_agrees_with_nltk_even_on_ties(weights, features):
-    theirs = AveragedPerceptron(weights)
-    theirs.classes = set(TAGS)
-    assert Perceptron(weights, TAGS).predict(features) == theirs.predict(dict.fromkeys(features, 1))
+def test_plurals():
+    nouns = ["stomach", "bookshelf", "person", "human", "sheep", "bus", "butter knife", "teddy bear", "puppy"]
+    plurals = [
+        "stomachs",
+        "bookshelves",
+        "people",
+        "humans",
+        "sheep",
+        "buses",
+        "butter knives",
+        "teddy bears",
+        "puppies",
+    ]
+    assert list(map(plural, nouns)) == plurals
 
 
 def test_a_plural_stands_for_its_commonest_singular():

@@ -4,11 +4,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from vqa_tf.tensorflow_setup import tf
+from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.text.answers import count_answers
 from vqa_tf.text.graph_tokenizer import WordIds, spaced_words
-from vqa_tf.text.tokenizer import tokenize
-from vqa_tf.text.vocabulary import Vocabulary
+from vqa_tf.text.tokenizer import Vocabulary, tokenize
 from vqa_tf.text.word_lists import read_phrases
 
 

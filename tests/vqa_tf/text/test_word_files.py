@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.toy import binary_vectors
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 from vqa_tf.text import word_vectors
 from vqa_tf.text.word_lists import read_phrases
 from vqa_tf.text.word_vectors import read_vectors

@@ -18,9 +18,9 @@ def jobs(data, tmp_path_factory):
     labels = [(photo, list(toy.COLOURS)[index % 3]) for index, photo in enumerate(photos)]
     toy.write_csv(folder / "labels.csv", labels, ("Image", "Labels"))
     words = toy.SIZES | {"corpus": folder / "corpus.txt", "max_words": 6, "sampled_words": 4}
-    own_settings = {
+    extra_settings = {
         "train": toy.SETTINGS | {"data": data / "train.csv", "word_dropout": 0.2, "batch_size": 25},
         "pretrain_ae": words | {"batch_size": 15},
         "train_attributes": {"captions": folder / "labels.csv", "features": "thumbnail", "hidden_size": 16},
     }
-    return {name: own | {"command": name, "steps": 16, "out": name} for name, own in own_settings.items()}
+    return {name: own | {"command": name, "steps": 16, "out": name} for name, own in extra_settings.items()}

@@ -11,7 +11,7 @@ import threading
 from pathlib import Path
 
 import vqa_tf
-from vqa_tf.errors import UserError
+from vqa_tf.core.errors import UserError
 
 
 def run(job):
@@ -56,25 +56,25 @@ def as_cluster(jobs_by_worker, parent):
 
 def _run_up_to(job):
     """Leaves the job stuck in mid-run, so that one start of TensorFlow and one kill serve several jobs."""
-    from vqa_tf.training import fitting, optimizer
+    from vqa_tf.training import loop, optimizer
 
     reached = threading.Event()
 
     def rate(settings, step, steps):
         # The last checkpoint is a few steps old, as it would be in life.
-        fitting._LONGEST_UNSAVED_SECONDS = 0 if step < job["killed_at"] - 2 else 120
+        loop._MAX_UNSAVED_SECONDS = 0 if step < job["killed_at"] - 2 else 120
         if step == job["killed_at"]:
             reached.set()
             threading.Event().wait()
         return optimizer.learning_rate(settings, step, steps)
 
-    fitting.learning_rate = rate
+    loop.learning_rate = rate
     threading.Thread(target=run, args=[job], daemon=True).start()
     assert reached.wait(120)
 
 
 def _main(devices, jobs):
-    from vqa_tf.tensorflow_setup import tf
+    from vqa_tf.core.tensorflow_setup import tf
 
     (cpu,) = tf.config.list_physical_devices("CPU")
     tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * devices)

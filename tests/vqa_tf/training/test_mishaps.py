@@ -8,10 +8,10 @@ from pathlib import Path
 import pytest
 
 from tests.vqa_tf.training.processes import run, started
-from vqa_tf.errors import UserError
-from vqa_tf.manifest import HISTORY
-from vqa_tf.models.weights import WEIGHTS, read_arrays, write_arrays
-from vqa_tf.training import checkpoint, fitting
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.manifest import HISTORY
+from vqa_tf.core.weights import WEIGHTS, read_arrays, write_arrays
+from vqa_tf.training import checkpoint, loop
 from vqa_tf.training.runs import CHECKPOINT
 
 
@@ -26,7 +26,7 @@ def job(jobs):
 
 
 def stop_with(number, job, monkeypatch):
-    learning_rate = fitting.learning_rate
+    learning_rate = loop.learning_rate
 
     def rate(settings, step, steps):
         if step == 4:
@@ -35,7 +35,7 @@ def stop_with(number, job, monkeypatch):
 
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)  # a shell's background job ignores it
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(fitting, "learning_rate", rate)
+        patch.setattr(loop, "learning_rate", rate)
         run(job)
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
 

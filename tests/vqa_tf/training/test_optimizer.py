@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from vqa_tf.settings.fitting import FitSettings
-from vqa_tf.tensorflow_setup import keras, tf
+from vqa_tf.core.tensorflow_setup import keras, tf
+from vqa_tf.settings.training import FitSettings
 from vqa_tf.training.optimizer import Optimizer, learning_rate
 
 STOCK = {

@@ -10,22 +10,21 @@ from hypothesis import strategies as st
 
 import vqa_tf
 from tests import toy
-from vqa_tf.errors import UserError
-from vqa_tf.examples.example import Example
-from vqa_tf.models.architectures import ARCHITECTURES
-from vqa_tf.training import fitting
-from vqa_tf.training.batch_order import shuffled_by_photo
+from vqa_tf.core.errors import UserError
+from vqa_tf.data.example import Example
+from vqa_tf.data.splitting import split_off_validation
+from vqa_tf.settings.training import ARCHITECTURE_NAMES
+from vqa_tf.training import loop
+from vqa_tf.training.answer_task import Validation, answer_targets
+from vqa_tf.training.batches import shuffled_by_photo
 from vqa_tf.training.plan import plan_training
-from vqa_tf.training.targets import answer_targets
-from vqa_tf.training.validation import Validation
-from vqa_tf.training.validation_split import split_off_validation
 
 
 def weights(folder):
     return (folder / "weights.safetensors").read_bytes()
 
 
-@pytest.mark.parametrize("arch", ARCHITECTURES)
+@pytest.mark.parametrize("arch", ARCHITECTURE_NAMES)
 def test_a_model_learns_what_only_the_picture_can_tell_it(arch, data, trained):
     assert vqa_tf.evaluate(data / "test.csv", trained(arch=arch))["overall"] == 100
 
@@ -60,6 +59,26 @@ def test_finished_work_is_neither_redone_nor_replaced(data, trained):
     assert {file: file.stat().st_mtime_ns for file in [folder, *folder.rglob("*")]} == before
 
 
+@pytest.mark.parametrize(
+    ("name", "kept"), [("weights.safetensors", 900), ("weights.safetensors", 0), ("answers.json", 9)]
+)
+def test_a_finished_folder_that_was_damaged_is_trained_again(name, kept, data, trained, capsys):
+    file = Path(shutil.copytree(trained(steps=30), "model"), name)
+    file.write_bytes(file.read_bytes()[:kept]) if kept else file.unlink()
+    vqa_tf.train(data / "train.csv", **toy.SETTINGS | {"steps": 30}, out="model")
+    assert "model is damaged; training it again" in capsys.readouterr().err
+    assert file.read_bytes() == (trained(steps=30) / name).read_bytes() and vqa_tf.load_model("model").answers
+
+
+@pytest.mark.parametrize(
+    ("arch", "job"), [("1", "755ddc0acdc9097211c03b2c815e1d61"), ("routed", "9cb4584c0963c308efea416c456a878a")]
+)
+def test_a_job_keeps_its_hash_so_that_a_released_run_still_counts_as_finished(arch, job):
+    rows = [(f"p/{index}.jpg", f"Is it {index}?", "yes" if index % 2 else "no") for index in range(20)]
+    settings = {"arch": arch, "features": "none", "weight_decay": 0}
+    assert plan_training(toy.write_csv(Path("q.csv"), rows), settings).job == job
+
+
 def test_two_runs_cannot_share_a_folder(data):
     Path("busy").mkdir()
     with FileLock("busy/.lock"), pytest.raises(UserError, match="Another run is writing busy"):
@@ -70,12 +89,12 @@ def test_the_best_epoch_is_kept(data, monkeypatch):
     seen, accuracies = [], iter([10.0, 90.0, 20.0])
 
     def accuracy(self):
-        seen.append(fitting.weights_of(self._model.network.whole)["answers/kernel"])
+        seen.append(loop.weights_of(self._model.network.full_model)["answers/kernel"])
         return next(accuracies)
 
     monkeypatch.setattr(Validation, "accuracy", accuracy)
     model = vqa_tf.load_model(vqa_tf.train(data / "train.csv", **toy.SETTINGS, epochs=3))
-    kept = fitting.weights_of(model.network.whole)["answers/kernel"]
+    kept = loop.weights_of(model.keras_model.network.full_model)["answers/kernel"]
     assert [np.array_equal(kept, kernel) for kernel in seen] == [False, True, False]
 
 
@@ -144,8 +163,8 @@ def test_scores_are_calibrated_on_validation_rows(data, tmp_path):
         vqa_tf.train("train.csv", val="val.csv", **toy.SETTINGS | {"features": "none", "steps": 40})
     )
     assert vqa_tf.ask(b"", "Colour 0?", model)[0].score == pytest.approx(0.7, abs=0.03)
-    model.temperature = 1
-    assert vqa_tf.ask(b"", "Colour 0?", model)[0].score > 0.95
+    model.keras_model.temperature = 1
+    assert vqa_tf.ask(b"", "Colour 0?", model.keras_model)[0].score > 0.95
 
 
 def test_fine_tuning_does_not_validate_on_rows_that_the_model_has_learnt(data, trained):
@@ -155,7 +174,7 @@ def test_fine_tuning_does_not_validate_on_rows_that_the_model_has_learnt(data, t
         for row in list(csv.reader((data / f"{name}.csv").read_text().splitlines()))[1:]
     ]
     plan = plan_training(toy.write_csv(Path("both.csv"), both), {"init": trained(), "seed": 1})
-    assert len(plan.validation) >= 10 and not plan.start.knowledge.trained_on.has_rows(plan.validation).any()
+    assert len(plan.validation) >= 10 and not plan.start.metadata.trained_on.has_rows(plan.validation).any()
 
 
 def test_fine_tuning_reads_the_vectors_named_here_and_not_their_namesake(data, outside_features, monkeypatch):

@@ -1,0 +1,69 @@
+"""The page's files, and the endpoint that it asks."""
+
+import base64
+import dataclasses
+from pathlib import Path
+from typing import Any
+
+from fastapi import APIRouter, Request, Response
+from PIL import Image
+
+from vqa_tf.answering.answerer import Query
+from vqa_tf.answering.ask import Reply, checked_questions
+from vqa_tf.answering.attention import SIDE, Attention, encode_image, lit_photo, shrink_photo
+from vqa_tf.cli.server.batcher import Batcher
+from vqa_tf.cli.server.bodies import Admission, as_bytes, as_rows, as_text, json_object
+from vqa_tf.data.images import open_photo
+
+_FILES = {
+    "/": ("page.html", "text/html"),
+    "/page.css": ("page.css", "text/css"),
+    "/page.js": ("page.js", "text/javascript"),
+}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
+    "img-src blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Cache-Control": "no-cache",
+}
+
+
+def _shown(photo: Image.Image, attention: Attention) -> dict[str, Any]:
+    jpeg = base64.b64encode(encode_image(lit_photo(photo, attention), "JPEG")).decode()
+    return {
+        "picture": f"data:image/jpeg;base64,{jpeg}",
+        "regions": attention.regions.tolist(),
+        "words": attention.words,
+    }
+
+
+def page_routes(batcher: Batcher, admission: Admission, min_score: float) -> APIRouter:
+    router = APIRouter()
+
+    def add_file(address: str, name: str, media_type: str) -> None:
+        content = Path(__file__).with_name(name).read_bytes()
+
+        @router.api_route(address, methods=["GET", "HEAD"])
+        async def file() -> Response:
+            return Response(content, headers=_HEADERS, media_type=media_type)
+
+    for address, (name, media_type) in _FILES.items():
+        add_file(address, name, media_type)
+
+    def answer(body: bytearray) -> list[dict[str, Any]]:
+        content = json_object(body)
+        questions = [as_text(question, "question") for question in as_rows(content.get("questions"), "questions")]
+        photo = as_bytes(content.pop("photo", None), "photo")
+        rankings = batcher.answer([Query(photo, question) for question in checked_questions(questions)])
+        small = shrink_photo(open_photo(photo, min_side=SIDE)) if batcher.has_attention else None
+        return [
+            dataclasses.asdict(Reply.of(question, ranking, batcher.answerer, min_score))
+            | ({"attention": _shown(small, ranking.attention)} if small and ranking.attention else {})
+            for question, ranking in zip(questions, rankings, strict=True)
+        ]
+
+    @router.post("/ask")
+    async def ask_about_photo(request: Request) -> Response:
+        return await admission.reply(request, answer)
+
+    return router

@@ -1,0 +1,49 @@
+"""The `check` command, which names every bad row and photo of a file."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Unpack
+
+from vqa_tf.data.checking import distinct_images, photo_problems, problems_by_row
+from vqa_tf.data.reading import NO_ANSWER, read_questions
+from vqa_tf.features.inputs import PhotoInputs, feature_sources
+from vqa_tf.settings.data import DataSettings
+from vqa_tf.settings.options import DataOptions
+from vqa_tf.text.answers import count_answers
+from vqa_tf.text.tokenizer import tokenize
+
+
+@dataclass(frozen=True)
+class CheckReport:
+    problems: list[str]
+    questions: int
+    photos: int
+    words: int
+    answers: int
+    commonest_answers: list[tuple[str, int]]
+
+    def __str__(self) -> str:
+        commonest = ", ".join(f"{answer} ({count:,})" for answer, count in self.commonest_answers)
+        summary = (
+            f"{self.questions:,} good questions about {self.photos:,} photos, "
+            f"with {self.words:,} different words and {self.answers:,} different answers."
+        )
+        return "\n".join([*self.problems, summary, *([f"Commonest answers: {commonest}"] if commonest else [])])
+
+
+def check(data: str | Path, *, features: str | None = None, **options: Unpack[DataOptions]) -> CheckReport:
+    """Every bad row and photo of a file, and a summary of the rest. The `options` are those of `DataSettings`."""
+    file = read_questions(Path(data), DataSettings.of(options))
+    images = distinct_images(file.examples)
+    vector_files = [source for source in feature_sources(features or "none") if not source.preprocessing]
+    bad_photos = PhotoInputs.of(vector_files).bad_photos(images) if vector_files else photo_problems(images)
+    problems = file.problems + problems_by_row(file.examples, bad_photos)
+    good = [example for example in file.examples if example.image not in bad_photos]
+    if any(example.answers for example in file.examples):
+        problems += [f"{example.origin}: {NO_ANSWER}." for example in file.examples if not example.answers]
+        good = [example for example in good if example.answers]
+    answers = count_answers(answer for example in good for answer in example.answers)
+    words = {word for example in good for word in tokenize(example.question)}
+    return CheckReport(
+        problems, len(good), len(distinct_images(good)), len(words), len(answers), answers.most_common(10)
+    )

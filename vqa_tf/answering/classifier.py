@@ -1,0 +1,140 @@
+"""Answerers that score a fixed list of answers, and the ranking of those scores."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from vqa_tf.answering.answerer import Answerer, Candidate, Query, Ranking, batches_by_photo
+from vqa_tf.answering.metadata import ModelMetadata
+from vqa_tf.core.errors import UserError
+from vqa_tf.data.example import Example
+from vqa_tf.data.images import Photo
+from vqa_tf.data.splitting import TrainingHashes
+from vqa_tf.text.answers import answer_key
+
+if TYPE_CHECKING:
+    from vqa_tf.answering.attention import Attention
+
+ScoreBatches = Iterator[tuple[np.ndarray, np.ndarray]]  # positions among the examples, and their scores
+
+
+class Classifier(Answerer):
+    """An answerer with a probability for each answer of a fixed list: a model folder or an export.
+
+    A subclass needs only `metadata` and `score`.
+    """
+
+    metadata: ModelMetadata
+
+    @abstractmethod
+    def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
+        """Return probabilities of shape (questions, answers). There is a photo for each question; repeats are free."""
+
+    def score_features(self, features: Mapping[str, np.ndarray], questions: Sequence[str]) -> np.ndarray:
+        """Return what `score` would, from float32 features that have a row for each question."""
+        raise UserError("This export takes photos, not their features.")
+
+    def score_examples(self, examples: Sequence[Example]) -> ScoreBatches:
+        """Score a whole file, in batches and in any order."""
+        for rows in batches_by_photo(examples):
+            batch = [examples[row] for row in rows]
+            yield rows, self.score([row.image for row in batch], [row.question for row in batch])
+
+    def explain(self, photos: Sequence[Photo], questions: Sequence[str]) -> tuple[np.ndarray, list[Attention]]:
+        """Return the scores and each question's attention. It needs `has_attention`."""
+        raise NotImplementedError
+
+    def with_choices(self, choices: Sequence[str]) -> Classifier:
+        """Return a classifier that also scores these new answers, or this one if it cannot learn any on the spot."""
+        return self
+
+    @property
+    def answers(self) -> Sequence[str]:
+        return self.metadata.answers
+
+    @property
+    def trained_on(self) -> TrainingHashes:
+        return self.metadata.trained_on
+
+    def unknown_words(self, question: str) -> list[str]:
+        return self.metadata.vocabulary.unknown_words(question)
+
+    def answer(self, queries: Sequence[Query], top: int, *, explain: bool = False) -> list[Ranking]:
+        rankings: dict[int, Ranking] = {}
+        for model, rows in self._split_by_choices(queries):
+            with_features = [row for row in rows if queries[row].features is not None]
+            for group in filter(None, ([row for row in rows if queries[row].features is None], with_features)):
+                rankings.update(zip(group, model._answer([queries[row] for row in group], top, explain), strict=True))
+        return [rankings[row] for row in range(len(queries))]
+
+    def answer_examples(self, examples: Sequence[Example], top: int) -> Iterator[tuple[np.ndarray, list[Ranking]]]:
+        for model, rows in self._split_by_choices(examples):
+            group, positions = [examples[row] for row in rows], np.array(rows)
+            for batch, scores in model.score_examples(group):
+                yield positions[batch], model.rank(scores, [group[row].choices for row in batch.tolist()], top)
+
+    def rank(self, scores: np.ndarray, choices: Sequence[Sequence[str]], top: int) -> list[Ranking]:
+        """Rank each row of `scores` (questions, answers), among that row's `choices` if it has any."""
+        best = _best_columns(scores, top)
+        rows = zip(best.tolist(), np.take_along_axis(scores, best, axis=1).tolist(), choices, strict=True)
+        name_of = self.answers.__getitem__
+        return [
+            self._rank_choices(scores[row], row_choices, top)
+            if row_choices
+            else Ranking(list(map(Candidate, map(name_of, columns), values, strict=True)))
+            for row, (columns, values, row_choices) in enumerate(rows)
+        ]
+
+    def _rank_choices(self, scores: np.ndarray, choices: Sequence[str], top: int) -> Ranking:
+        """Choices that the model lacks are left out, never guessed."""
+        unscored = self._unknown(choices)
+        known = {answer_key(choice): choice for choice in choices if choice not in unscored}
+        scores = scores[[self.columns[key] for key in known]].astype(np.float64)
+        if not scores.any():  # none is known, or the question's route rules them all out
+            return Ranking([], choices)
+        if not unscored:  # only then must the right answer be one of these
+            scores /= scores.sum()
+        names, best = list(known.values()), _best_columns(scores[None], top)[0].tolist()
+        return Ranking([Candidate(names[column], float(scores[column])) for column in best], unscored)
+
+    def _answer(self, queries: Sequence[Query], top: int, explain: bool) -> list[Ranking]:
+        """Answer queries that all have features, or all have photos."""
+        photos, questions = [query.photo for query in queries], [query.question for query in queries]
+        attentions: Sequence[Attention | None] = [None] * len(queries)
+        if features := [query.features for query in queries if query.features]:
+            stacked = {name: np.stack([row[name] for row in features]) for name in features[0]}
+            scores = self.score_features(stacked, questions)
+        elif explain:
+            scores, attentions = self.explain(photos, questions)
+        else:
+            scores = self.score(photos, questions)
+        rankings = self.rank(scores, [query.choices for query in queries], top)
+        for ranking, row, attention in zip(rankings, scores, attentions, strict=True):
+            ranking.all_scores, ranking.attention = row, attention
+        return rankings
+
+    def _split_by_choices(self, rows: Sequence[Query | Example]) -> Iterator[tuple[Classifier, list[int]]]:
+        """Send only rows with new choices to a model that has them, or others could be answered with those."""
+        new = {
+            index: unknown for index, row in enumerate(rows) if row.choices and (unknown := self._unknown(row.choices))
+        }
+        if usual := [index for index in range(len(rows)) if index not in new]:
+            yield self, usual
+        if new:
+            yield self.with_choices([choice for unknown in new.values() for choice in unknown]), list(new)
+
+    def _unknown(self, choices: Sequence[str]) -> list[str]:
+        return [choice for choice in choices if answer_key(choice) not in self.columns]
+
+    @functools.cached_property
+    def columns(self) -> dict[str, int]:
+        """Each answer's column in the scores, by its `answer_key`."""
+        return {answer_key(answer): column for column, answer in enumerate(self.answers)}
+
+
+def _best_columns(scores: np.ndarray, top: int) -> np.ndarray:
+    """Return the columns of each row's `top` scores, best first. A tie goes to the earlier column."""
+    return scores.argmax(axis=1)[:, None] if top == 1 else np.argsort(-scores, kind="stable")[:, :top]

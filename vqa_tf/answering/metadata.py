@@ -1,0 +1,93 @@
+"""What a model or export knows besides its weights: its words, its answers and what it was trained on."""
+
+import functools
+import operator
+import zipfile
+import zlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import check_zip_size, read_json
+from vqa_tf.core.manifest import damaged
+from vqa_tf.core.outputs import atomic, write_json
+from vqa_tf.data.splitting import TrainingHashes
+from vqa_tf.text.answers import AnswerGroups, answer_key
+from vqa_tf.text.tokenizer import Tokenizer, Vocabulary, tokenize
+
+VOCABULARY, ANSWERS = "vocabulary.json", "answers.json"
+_HASHES = "trained_on.npz"
+
+
+@dataclass(frozen=True)
+class ModelMetadata:
+    vocabulary: Vocabulary
+    answers: list[str]
+    trained_on: TrainingHashes
+    groups: AnswerGroups = field(default_factory=AnswerGroups)
+    """Only a grounded model has any."""
+
+    @property
+    def trainable_answers(self) -> list[str]:
+        return self.answers[: self.groups.trained or None]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / VOCABULARY, self.vocabulary.words, overwrite=True)
+        write_json(folder / ANSWERS, self.answers, overwrite=True)
+        with atomic(folder / _HASHES) as scratch:
+            np.savez(scratch, **vars(self.trained_on))
+
+    @classmethod
+    def load(cls, folder: Path, manifest: Mapping[str, Any]) -> ModelMetadata:
+        """Read the metadata of a folder whose manifest came from `load_manifest`."""
+        # An autoencoder's manifest has no tokeniser.
+        rule = manifest.get("tokenizer")
+        tokenizer = (
+            Tokenizer(*(tuple(map(tuple, rule[key])) for key in ("separators", "singles"))) if rule else tokenize
+        )
+        if any(first > last for first, last in (*tokenizer.separators, *tokenizer.singles)):
+            raise damaged(folder, "a range of its tokeniser runs backwards")
+        vocabulary, answers = Vocabulary(_read_texts(folder, VOCABULARY), tokenizer), _read_texts(folder, ANSWERS)
+        return cls(vocabulary, answers, _read_hashes(folder), AnswerGroups(**manifest.get("answer_groups", {})))
+
+    @classmethod
+    def fused(cls, members: Sequence[ModelMetadata]) -> ModelMetadata:
+        """Return a late fusion's metadata: the words that any member knows, and the answers that all can give."""
+        keys = [set(map(answer_key, member.answers)) for member in members]
+        shared = set.intersection(*keys)
+        answers = [answer for answer in members[0].answers if answer_key(answer) in shared]
+        if 2 * len(answers) <= min(map(len, keys)) or len(answers) < 2:
+            raise UserError(f"These models share only {len(answers)} answers; fuse models trained on the same data.")
+        tokenizer, *others = {member.vocabulary.tokenizer for member in members}
+        if others:
+            raise UserError(
+                "These models split questions into words differently; train them with one version of vqa-tf."
+            )
+        vocabulary = Vocabulary((word for member in members for word in member.vocabulary.words), tokenizer)
+        return cls(vocabulary, answers, functools.reduce(operator.or_, (member.trained_on for member in members)))
+
+
+def _read_texts(folder: Path, name: str) -> list[str]:
+    try:
+        texts = read_json(folder / name)
+    except UserError as error:
+        raise damaged(folder, error) from None
+    if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
+        raise damaged(folder, f"{name} is not a list of texts")
+    return texts
+
+
+def _read_hashes(folder: Path) -> TrainingHashes:
+    try:
+        check_zip_size(folder / _HASHES)
+        with np.load(folder / _HASHES, allow_pickle=False) as file:
+            hashes = [file[name] for name in ("rows", "photos", "answers")]
+    except (FileNotFoundError, KeyError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        raise damaged(folder, f"{_HASHES}: {error}") from None
+    if any(getattr(array, "dtype", None) != np.uint64 for array in hashes):
+        raise damaged(folder, f"{_HASHES} does not hold hashes")
+    return TrainingHashes(*hashes)

@@ -1,0 +1,32 @@
+"""Messages, progress bars and tables for a terminal."""
+
+import re
+import sys
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from tqdm import tqdm
+
+
+def log(message: str) -> None:
+    tqdm.write(message, file=sys.stderr)
+
+
+def progress_bar(description: str, items: Iterable[Any] | None = None, **options: Any) -> tqdm:
+    """A bar with the time left. Quick jobs show none, and a log file gets a line every half minute."""
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(items, desc=description, delay=1, mininterval=interval, maxinterval=60, **options)
+
+
+def markdown_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
+    """Aligned, so that it also reads well in a terminal. Markup in a cell stays text."""
+    cells = [[_cell(value) for value in row] for row in (header, *rows)]
+    widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
+    cells.insert(1, ["-" * width for width in widths])
+    return "\n".join("| " + " | ".join(map(str.ljust, row, widths, strict=True)) + " |" for row in cells)
+
+
+def _cell(value: Any) -> str:
+    if isinstance(value, int):
+        return f"{value:,}"
+    return re.sub(r"[\\|<>\[\]*`&]", r"\\\g<0>", " ".join(str(value).split()))

@@ -1,0 +1,58 @@
+"""Content hashes, which name stored features and tell whether work is already done."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+from pathlib import Path
+from typing import Any
+
+KEY_BYTES = 16
+
+
+def bytes_digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:KEY_BYTES]
+
+
+def digest(value: Any) -> str:
+    """A hash of anything that JSON can hold; other values count as their text."""
+    return bytes_digest(json.dumps(value, sort_keys=True, default=str).encode()).hex()
+
+
+def file_digest(path: Path) -> bytes:
+    """Return the first `KEY_BYTES` of a file's SHA-256."""
+    return file_sha256(path)[:KEY_BYTES]
+
+
+def file_sha256(path: Path) -> bytes:
+    """Return a file's SHA-256. The file is read again only if it has changed."""
+    status = path.stat()
+    return _file_sha256(path, status.st_ino, status.st_size, status.st_ctime_ns, status.st_mtime_ns)
+
+
+@functools.lru_cache(maxsize=1 << 18)
+def _file_sha256(path: Path, *_version: int) -> bytes:
+    hashed = hashlib.sha256()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            hashed.update(block)
+    return hashed.digest()
+
+
+def photo_key(path: Path) -> bytes:
+    """A photo's content or, where only its vectors or questions are at hand, its name."""
+    with contextlib.suppress(OSError):
+        if path.is_file():  # a device or a pipe may never end
+            return file_digest(path)
+    return photo_name_key(path)
+
+
+def photo_name_key(path: Path) -> bytes:
+    """With its folder's name, since train/1.jpg and test/1.jpg are different photos."""
+    return bytes_digest(os.fsencode(f"{folder_names(path)[0]}/{path.name}"))
+
+
+def folder_names(path: Path) -> list[str]:
+    """Of the folders that `path` lies in, nearest first. Links are not followed."""
+    return os.path.abspath(path).split(os.sep)[-2::-1]  # noqa: PTH100, PTH206  (text is ten times as quick)

@@ -1,0 +1,18 @@
+"""TensorFlow and Keras, imported without their start-up chatter. Other modules take them from here."""
+
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ["KERAS_BACKEND"] = "tensorflow"
+
+from vqa_tf.core.litert import suppress_native_logs
+
+with suppress_native_logs():
+    import keras
+    import tensorflow as tf
+
+    HAS_GPU = bool(tf.config.list_physical_devices("GPU"))
+
+tf.get_logger().setLevel("ERROR")
+
+__all__ = ["HAS_GPU", "keras", "tf"]

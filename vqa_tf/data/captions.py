@@ -1,0 +1,60 @@
+"""Photos with captions or plain labels: COCO's caption files, or a table."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import file_kind
+from vqa_tf.data import tables
+from vqa_tf.data.photo_paths import photo_locator
+from vqa_tf.data.reading import heading_renamer
+from vqa_tf.settings.data import DataSettings
+
+_TEXT_COLUMNS = ("caption", "captions", "label", "labels")
+
+
+@dataclass(frozen=True, slots=True)
+class LabelledPhoto:
+    image: Path
+    text: str
+    is_caption: bool
+    """Else the text is one label."""
+
+
+def read_labels(path: Path, settings: DataSettings) -> list[LabelledPhoto]:
+    if (
+        file_kind(path) == ".json"
+        and isinstance(content := tables.json_content(path), dict)
+        and "annotations" in content
+    ):
+        return _coco_captions(path, content, settings)
+    columns = tables.Columns(("image",), heading_renamer(settings.column, ("image", *_TEXT_COLUMNS)))
+    locate = photo_locator(settings.images or path.parent)
+    rows = []
+    for record in tables.read_records(path, columns, settings.sheet):
+        image = tables.cell_text(record.values.get("image"))
+        if record.problem or not image:
+            raise UserError(f"{path} {record.place}: {record.problem or 'it names no photo'}.")
+        for column in _TEXT_COLUMNS:
+            value, is_caption = record.values.get(column), column.startswith("caption")
+            if not isinstance(value, list):
+                value = [value] if is_caption else re.split("[|;,]", tables.cell_text(value))
+            rows += [LabelledPhoto(locate(image), text, is_caption) for text in map(tables.cell_text, value) if text]
+    if not rows:
+        raise UserError(f"{path} has no 'caption' or 'labels' column; name yours with --column labels=NAME.")
+    return rows
+
+
+def _coco_captions(path: Path, content: dict, settings: DataSettings) -> list[LabelledPhoto]:
+    def locate(name: str) -> Path:
+        split = name.split("_")[1] if name.startswith("COCO_") else "images"
+        roots = [settings.images] if settings.images else [path.parent, path.parent.parent]
+        places = [root / folder / name for root in roots for folder in (".", split, "images")]
+        return next((place for place in places if place.is_file()), places[0])
+
+    try:
+        images = {image["id"]: locate(image["file_name"]) for image in content["images"]}
+        return [LabelledPhoto(images[row["image_id"]], row["caption"], True) for row in content["annotations"]]
+    except (KeyError, TypeError) as error:
+        raise UserError(f"{path} is not in COCO's caption layout: it lacks {error}.") from None

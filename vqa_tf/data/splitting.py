@@ -1,0 +1,146 @@
+"""Keeping training rows apart from held-out ones: hashes of rows, and splits by photo."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import compress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from vqa_tf.core.arrays import factorize
+from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.hashing import bytes_digest, photo_key, photo_name_key
+from vqa_tf.data.example import Example
+from vqa_tf.text.answers import answer_key
+from vqa_tf.text.tokenizer import tokenize
+
+Key = Callable[[Path], bytes]
+
+
+def _hashes(values: Iterable[bytes] = ()) -> np.ndarray:
+    return np.frombuffer(b"".join(bytes_digest(value)[:8] for value in values), "<u8")
+
+
+def _answer_hashes(answers: Iterable[str]) -> np.ndarray:
+    return _hashes(answer_key(answer).encode(errors="replace") for answer in answers)
+
+
+def _each_once(values: Sequence[Any], as_bytes: Callable[[Any], bytes]) -> np.ndarray:
+    distinct, index = factorize(values)
+    return _hashes(map(as_bytes, distinct))[index]
+
+
+def photo_hashes(examples: Sequence[Example], key: Key = photo_key) -> np.ndarray:
+    return _each_once([example.image for example in examples], key)
+
+
+def _question_hashes(examples: Sequence[Example]) -> np.ndarray:
+    return _each_once([example.question for example in examples], lambda text: " ".join(tokenize(text)).encode())
+
+
+def row_hashes(examples: Sequence[Example]) -> np.ndarray:
+    """Of the photo and the question's words, so a renamed or retyped row is still the same row."""
+    return photo_hashes(examples) ^ _question_hashes(examples)
+
+
+def _noted_name(image: Path) -> bytes:
+    return b"noted" + photo_name_key(image)
+
+
+def _name_now(image: Path) -> bytes:
+    """Matches a photo whose file training lacked or, if the file is lacking now, one whose name training noted."""
+    return photo_name_key(image) if image.is_file() else _noted_name(image)
+
+
+@dataclass(frozen=True)
+class TrainingHashes:
+    """Photos are told apart by content, and by name where either side has no file."""
+
+    rows: np.ndarray = field(default_factory=_hashes)
+    photos: np.ndarray = field(default_factory=_hashes)
+    answers: np.ndarray = field(default_factory=_hashes)
+
+    @classmethod
+    def of(cls, examples: Sequence[Example]) -> TrainingHashes:
+        photos = np.stack([photo_hashes(examples), photo_hashes(examples, _noted_name)])
+        answers = _answer_hashes({answer for example in examples for answer in example.answers})
+        return cls(np.unique(photos ^ _question_hashes(examples)), np.unique(photos), np.unique(answers))
+
+    @staticmethod
+    def _photos_now(examples: Sequence[Example]) -> np.ndarray:
+        return np.stack([photo_hashes(examples), photo_hashes(examples, _name_now)])
+
+    def has_rows(self, examples: Sequence[Example]) -> np.ndarray:
+        if not len(self.rows):
+            return np.zeros(len(examples), bool)
+        return np.logical_or(*np.isin(self._photos_now(examples) ^ _question_hashes(examples), self.rows))
+
+    def has_photos(self, examples: Sequence[Example]) -> np.ndarray:
+        return np.logical_or(*np.isin(self._photos_now(examples), self.photos))
+
+    def has_answers(self, answers: Iterable[str]) -> np.ndarray:
+        return np.isin(_answer_hashes(answers), self.answers)
+
+    def __or__(self, other: TrainingHashes) -> TrainingHashes:
+        return TrainingHashes(**{name: np.union1d(mine, vars(other)[name]) for name, mine in vars(self).items()})
+
+
+Split = tuple[list[Example], list[Example]]  # kept, held out
+
+
+def validation_size(rows: int) -> float:
+    return min(rows / 10, 5000)
+
+
+def split_off_validation(examples: Sequence[Example], seed: int, trained_on: TrainingHashes | None = None) -> Split:
+    """Copies of a photo count as one photo. Rows that a starting model was `trained_on` are not held out."""
+    unit = linked_units(examples, np.unique(photo_hashes(examples), return_inverse=True)[1])
+    is_new = ~np.isin(unit, unit[(trained_on or TrainingHashes()).has_rows(examples)])
+    if not is_new.all() and len(np.unique(unit[is_new])) < 2:
+        log("--init was trained on these photos, so validation scores will be too high; give --val to avoid that")
+        is_new[:] = True
+    new = list(compress(examples, is_new))
+    wanted = min(validation_size(len(examples)), len(new) / 3)
+    kept, held_out = hold_out(new, np.unique(unit[is_new], return_inverse=True)[1], wanted, seed)
+    return [*compress(examples, ~is_new), *kept], held_out
+
+
+def without_training_rows(validation: list[Example], trained_on: TrainingHashes, path: Path | None) -> list[Example]:
+    """Trained rows would flatter the best epoch and the calibration."""
+    seen = trained_on.has_rows(validation)
+    if seen.all():
+        raise UserError(f"Every row of {path} is also a training row; give other rows, or leave --val out.")
+    if seen.any():
+        log(f"leaving out {seen.sum():,} validation rows that are also training rows")
+    return [example for example, is_seen in zip(validation, seen, strict=True) if not is_seen]
+
+
+def hold_out(examples: Sequence[Example], unit: np.ndarray, wanted: float, seed: int) -> Split:
+    """About `wanted` rows, in whole units. `unit` numbers each row's unit from 0."""
+    sizes = np.bincount(unit)
+    if len(sizes) < 2:
+        raise UserError("The rows left for training share one photo or group, so none can be held out; add others.")
+    order = np.random.default_rng(seed).permutation(len(sizes))
+    order = order[sizes[order] <= max(3 * wanted, int(sizes.min()))][: len(sizes) - 1]  # huge groups stay
+    held_out = np.isin(unit, order[: np.searchsorted(np.cumsum(sizes[order]), wanted) + 1])
+    return list(compress(examples, ~held_out)), list(compress(examples, held_out))
+
+
+def linked_units(examples: Sequence[Example], photo: np.ndarray) -> np.ndarray:
+    """A number for each row, the same for rows that photos or groups link. `photo` numbers them from 0."""
+    photos = int(photo.max()) + 1
+    groups: dict[str, int] = {}
+    links = [
+        (photo[row], groups.setdefault(answer_key(example.group), photos + len(groups)))
+        for row, example in enumerate(examples)
+        if example.group
+    ]
+    if not links:
+        return photo
+    from scipy.sparse import coo_array, csgraph  # slow to import
+
+    size = photos + len(groups)
+    graph = coo_array((np.ones(len(links)), tuple(np.transpose(links))), shape=(size, size))
+    return csgraph.connected_components(graph, directed=False)[1][photo]

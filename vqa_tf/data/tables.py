@@ -1,0 +1,195 @@
+"""Records from spreadsheets and JSON files, as people save them."""
+
+import csv
+import datetime
+import io
+import itertools
+import json
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import python_calamine
+
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import MAX_TEXT_BYTES, WORKBOOKS, check_zip_size, file_kind, not_json, read_text
+
+MAX_CELLS = 100_000_000  # calamine's own limit for a sheet
+_SEPARATORS = ",\t;|"
+_TITLE_ROWS = 50
+
+
+@dataclass(slots=True)
+class Record:
+    place: str
+    """ "row 12", as a spreadsheet or editor counts."""
+    values: dict[str, Any]
+    problem: str | None = None
+
+
+@dataclass(frozen=True)
+class Columns:
+    required: tuple[str, ...]
+    rename: Callable[[str], str]
+    """From a heading as typed to the name that the reader knows it by."""
+    is_read: Callable[[str], bool] = bool
+    own_keys: frozenset[str] = frozenset()
+    """A JSON object with no other keys needs no renaming."""
+
+    def are_in(self, row: Sequence[Any]) -> bool:
+        return set(self.required) <= {self.rename(cell_text(cell)) for cell in row}
+
+
+def cell_text(cell: Any) -> str:
+    """A cell as its author saw it: 2, not 2.0; TRUE, not True."""
+    match cell:
+        case str():
+            return cell.strip()
+        case None:
+            return ""
+        case bool():
+            return str(cell).upper()
+        case float():
+            return f"{cell:.15g}" if cell == cell else ""
+        case datetime.time(second=0):
+            return f"{cell.hour}:{cell.minute:02}"
+    return str(cell)
+
+
+def json_records(items: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Record]:
+    for place, item in items:
+        if isinstance(item, dict):
+            is_own = item.keys() <= columns.own_keys
+            yield Record(place, item if is_own else {columns.rename(key): value for key, value in item.items()})
+        else:
+            yield Record(place, {}, "it is not a JSON object; write it as {...} on one line")
+
+
+def read_records(path: Path, columns: Columns, sheet: str | None = None) -> Iterator[Record]:
+    kind = file_kind(path)
+    if kind in WORKBOOKS:
+        return _table_records(path, _workbook_rows(path, columns, sheet), columns)
+    if kind in (".json", ".jsonl", ".ndjson"):
+        return json_records(json_items(path, json_content(path)), columns)
+    return _table_records(path, _delimited_rows(path, columns), columns)
+
+
+def json_items(path: Path, content: Any) -> Iterator[tuple[str, Any]]:
+    """The items of `json_content`: lines, a list, or the only list of objects inside an object."""
+    if isinstance(content, Iterator):
+        return content
+    if isinstance(content, dict):
+        lists = [value for value in content.values() if isinstance(value, list) and value]
+        lists = [value for value in lists if isinstance(value[0], dict)]
+        content = lists[0] if len(lists) == 1 else None
+    if not isinstance(content, list):
+        raise UserError(f"{path} must hold one list of objects, one for each row.")
+    return ((f"item {number}", item) for number, item in enumerate(content, start=1))
+
+
+def json_content(path: Path) -> Any:
+    """The file's one JSON value or, if it has one on each line, an iterator of them; either may bear either name."""
+    text = read_text(path)
+    try:
+        content = json.loads(text)
+    except (ValueError, RecursionError) as error:
+        if file_kind(path) == ".json" and not str(error).startswith("Extra data"):
+            raise not_json(path, error) from None
+        return _json_lines(text)
+    return [content] if isinstance(content, dict) and file_kind(path) != ".json" else content
+
+
+def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
+    for number, line in enumerate(_lines(text), start=1):
+        if line.strip():
+            try:
+                yield f"line {number}", json.loads(line)
+            except ValueError, RecursionError:
+                yield f"line {number}", None
+
+
+def _lines(text: str) -> io.TextIOWrapper:
+    """With their ends as they are. A StringIO would take four bytes a character."""
+    return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
+
+
+def _workbook_rows(path: Path, columns: Columns, sheet: str | None) -> Iterator[list[str]]:
+    try:
+        if zipfile.is_zipfile(path):
+            check_zip_size(path, MAX_TEXT_BYTES)
+        workbook = python_calamine.CalamineWorkbook.from_path(path)
+        names = [name for name in workbook.sheet_names if sheet is None or name.lower() == sheet.lower()]
+        sheets, cells = {}, 0
+        for name in names:
+            loaded = workbook.get_sheet_by_name(name, load_merged_cells=False)
+            last_row, last_column = loaded.end or (0, 0)
+            if (cells := cells + (last_row + 1) * (last_column + 1)) > MAX_CELLS:
+                raise python_calamine.CalamineError(f"it spans over {MAX_CELLS:,} cells")
+            sheets[name] = loaded.to_python(skip_empty_area=False)
+    except (python_calamine.CalamineError, OSError, zipfile.BadZipFile) as error:
+        raise UserError(f"Cannot read {path} as a workbook ({error}); save its table alone, or as CSV.") from None
+    if not sheets:
+        raise UserError(f"{path} has no sheet {sheet!r}; it has {', '.join(workbook.sheet_names)}.")
+    fitting = [name for name, rows in sheets.items() if any(map(columns.are_in, rows[:_TITLE_ROWS]))]
+    if len(fitting) > 1:
+        raise UserError(f"Several sheets of {path} fit ({', '.join(fitting)}); choose one with --sheet.")
+    return ([cell_text(cell) for cell in row] for row in sheets[(fitting or names)[0]])
+
+
+def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
+    """The separator is whichever one reveals the required headings."""
+    text = read_text(path)
+    lines = _lines(text)
+    top = [line[:10_000] for line in itertools.islice(lines, _TITLE_ROWS)]
+    fitting = (
+        separator
+        for line in top
+        for separator in _SEPARATORS
+        if columns.are_in(re.split(f"[{separator}]", line.replace('"', "")))
+    )
+    separator = next(fitting, max(_SEPARATORS, key="".join(top[:1]).count))
+    lines.seek(0)
+    # Tab-separated files are often written with no quoting, so a quote may be just a character.
+    quoted = separator != "\t" or not re.search(r'(?m)(^|\t)"([^"\t]|"")*"[^"\t\r\n]', text)
+    del text
+    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    count = 0
+    try:
+        for row in csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True):
+            count += 1
+            yield [cell.strip() for cell in row]
+    except csv.Error as error:
+        raise UserError(f"{path} row {count + 1} has a stray or unclosed quote ({error}); mend it.") from None
+
+
+def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> Iterator[Record]:
+    numbered = enumerate(rows, start=1)
+    header = _find_header(path, numbered, columns)
+    names = [columns.rename(heading) for heading in header]
+    for name, count in Counter(names).items():
+        if columns.is_read(name) and count > 1:
+            raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
+    width = max(index for index, heading in enumerate(header) if heading) + 1
+    for number, cells in numbered:
+        if any(cells) and cells != header:
+            problem = None
+            if any(cells[width:]):
+                problem = "it has a cell under no heading; add one, or put quotes around text that holds the separator"
+            yield Record(f"row {number}", dict(zip(names, cells, strict=False)), problem)
+
+
+def _find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns) -> list[str]:
+    widest: list[str] = []
+    for _, cells in itertools.islice(rows, _TITLE_ROWS):
+        if columns.are_in(cells):
+            return cells
+        widest = max(widest, [cell for cell in cells if cell], key=len)
+    if not widest:
+        raise UserError(f"{path} is empty.")
+    lacking = next(name for name in columns.required if name not in map(columns.rename, widest))
+    found = ", ".join(heading[:30] for heading in widest[:12])
+    raise UserError(f"{path} has no {lacking!r} column (it has {found}); name it with --column {lacking}=NAME.")

@@ -1,0 +1,33 @@
+"""Writing examples as JSON Lines, which `read_questions` reads back."""
+
+import functools
+import json
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.data.example import Example
+
+
+def relative_to(folder: Path) -> Callable[[Path], str]:
+    """Writes a photo's path as seen from `folder`, so that the two can move together."""
+    base = folder.resolve()
+    parent = functools.cache(lambda photos: Path(os.path.relpath(photos.resolve(), base)).as_posix())
+    return functools.cache(lambda image: f"{parent(image.parent)}/{image.name}")
+
+
+def json_lines(records: Iterable[dict[str, Any]]) -> str:
+    encode = json.JSONEncoder(ensure_ascii=False).encode
+    return "".join(encode(record) + "\n" for record in records)
+
+
+def examples_as_json_lines(examples: Iterable[Example], folder: Path) -> str:
+    """For a file in `folder`."""
+    relative = relative_to(folder)
+    optional = ("answers", "choices", "question_type", "answer_type", "group")
+    return json_lines(
+        {"id": example.id, "image": relative(example.image), "question": example.question}
+        | {name: value for name in optional if (value := getattr(example, name))}
+        for example in examples
+    )

@@ -1,1 +1,0 @@
-"""Questions about photos, and the files they come in."""

@@ -1,0 +1,196 @@
+"""The feature store, and the base class of the feature sources that fill it."""
+
+import functools
+import itertools
+import os
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+
+from vqa_tf.core.arrays import chunked
+from vqa_tf.core.console import progress_bar
+from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import cache_folder
+from vqa_tf.core.hashing import KEY_BYTES, photo_key
+from vqa_tf.core.outputs import wrap_disk_errors
+from vqa_tf.data.images import Photo, Preprocessing
+
+_ENTRY = np.dtype([("key", f"V{KEY_BYTES}"), ("checksum", "<u4")])
+
+
+@dataclass(frozen=True)
+class StoredRows:
+    """Chosen rows of a mapped file, read only when indexed."""
+
+    data: np.ndarray
+    positions: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, index: np.ndarray | slice) -> np.ndarray:
+        return self.data[self.positions[index]]
+
+
+class FeatureStore:
+    """`NAME.rows` holds the arrays and `NAME.keys` a key and a checksum for each.
+
+    A row counts only once its key is written and only while its checksum holds, so neither a crash nor damage
+    can yield wrong features: the row is simply missing. Several processes may add at once.
+    """
+
+    def __init__(self, folder: Path, name: str, shape: tuple[int, ...], dtype: str) -> None:
+        self._rows_file, self._keys_file = folder / f"{name}.rows", folder / f"{name}.keys"
+        self._lock = FileLock(folder / f"{name}.lock")
+        self._row = np.dtype((dtype, shape))
+        self._data = np.empty(0, self._row)
+        self._keys: list[bytes] = []  # by row
+        self._checksums: list[int] = []
+        self._positions: dict[bytes, int] = {}  # of each key's latest row
+        self._verified: set[bytes] = set()
+
+    def missing(self, keys: Sequence[bytes]) -> set[bytes]:
+        self._refresh(keys)
+        wanted = set(keys) - self._verified
+        if present := sorted((self._positions[key], key) for key in wanted if key in self._positions):
+            data, checksums = self._data, self._checksums
+            self._verified.update(key for position, key in present if zlib.crc32(data[position]) == checksums[position])
+        return wanted - self._verified
+
+    def rows(self, keys: Sequence[bytes]) -> StoredRows:
+        if self.missing(keys):
+            raise UserError(f"{self._rows_file} was removed or damaged while in use; run the command again.")
+        return StoredRows(self._data, np.array([self._positions[key] for key in keys], np.int64))
+
+    def add(self, keys: Sequence[bytes], arrays: np.ndarray) -> None:
+        """Rows that the store already has, perhaps from another run, are left out."""
+        arrays = np.asarray(arrays, self._row.base).reshape(len(keys), *self._row.shape)
+        self._rows_file.parent.mkdir(parents=True, exist_ok=True)
+        with wrap_disk_errors(self._rows_file), self._lock:
+            missing = self.missing(keys)
+            if not (new := {key: index for index, key in enumerate(keys) if key in missing}):
+                return
+            arrays = np.ascontiguousarray(arrays[list(new.values())])
+            entries = np.array([(key, zlib.crc32(row)) for key, row in zip(new, arrays, strict=True)], _ENTRY)
+            for path, values in ((self._rows_file, arrays), (self._keys_file, entries)):
+                with path.open("ab") as file:
+                    os.truncate(path, len(self._checksums) * (values.nbytes // len(new)))  # drop what a crash left
+                    file.write(values.tobytes())
+
+    def _refresh(self, wanted: Sequence[bytes]) -> None:
+        """Map the files as they are now, and index the rows that were added since the last call."""
+        count = self._count()
+        self._data = _map(self._rows_file, self._row, count)
+        entries = _map(self._keys_file, _ENTRY, count)
+        # If the cache was deleted and filled again, the rows that we know of now hold other photos.
+        known = len(self._keys)
+        rows = [self._positions[key] for key in (*self._keys[-1:], *wanted) if key in self._positions]
+        if count < known or entries["key"][rows].tolist() != [self._keys[row] for row in rows]:
+            self._keys, self._checksums, self._positions, self._verified, known = [], [], {}, set(), 0
+        new_keys = entries["key"][known:].tolist()
+        self._keys += new_keys
+        self._checksums += entries["checksum"][known:].tolist()
+        self._positions.update(zip(new_keys, range(known, count), strict=True))
+        self._verified.difference_update(new_keys)
+
+    def _count(self) -> int:
+        if not (self._keys_file.exists() and self._rows_file.exists()):
+            return 0
+        keys = self._keys_file.stat().st_size // _ENTRY.itemsize
+        return min(keys, self._rows_file.stat().st_size // self._row.itemsize)
+
+
+def _map(file: Path, row: np.dtype, count: int) -> np.ndarray:
+    return np.asarray(np.memmap(file, row.base, "r", shape=(count, *row.shape))) if count else np.empty(0, row)
+
+
+STORE_FORMAT = 1
+BUNDLED_PREFIX = "./"  # starts the name of a source that a model folder holds itself
+PART_TYPES = {"vector": "<f4", "grid": "<f2"}
+
+Features = dict[str, np.ndarray]  # by part; the first axis is the photo
+
+
+def store_folder(fingerprint: str) -> Path:
+    folder = cache_folder() / f"features-v{STORE_FORMAT}" / fingerprint
+    for other in [] if folder.exists() else cache_folder().glob(f"features-v*/{fingerprint}"):
+        version = other.parent.name.removeprefix("features-v")
+        if version.isdecimal() and int(version) > STORE_FORMAT:
+            raise UserError(
+                f"{other} has format version {version}, and this vqa-tf reads up to {STORE_FORMAT}; "
+                "upgrade vqa-tf, or set VQA_TF_CACHE to another folder."
+            )
+    return folder
+
+
+class FeatureSource(ABC):
+    name: str
+    """What `--features` calls it."""
+    fingerprint: str
+    """Differs whenever the features would: it covers weights, preparation and precision."""
+    shapes: dict[str, tuple[int, ...]]
+    preprocessing: Preprocessing | None
+    """None if the features do not come from pixels."""
+
+    @abstractmethod
+    def encode(self, photos: Sequence[Photo]) -> Features:
+        """Features of a few photos, without touching the store."""
+
+    @abstractmethod
+    def image_model(self, for_int8: bool = False) -> Any:
+        """The Keras model from prepared pixels to features, with the weights that the store's runtime has."""
+
+    def stored_name(self, folder: Path) -> str:
+        """The name by which the model in `folder` will find this source again."""
+        return self.name
+
+    def key(self, image: Path) -> bytes:
+        return photo_key(image)
+
+    def problems(self, images: Sequence[Path]) -> dict[Path, str]:
+        """Why photos cannot have features, apart from their files being bad."""
+        return {}
+
+    def compute(self, images: Sequence[Path]) -> Iterator[Features]:
+        """Features of many photos, in order, some at a time."""
+        return map(self.encode, chunked(images, 64))
+
+    @functools.cached_property
+    def folder(self) -> Path:
+        return store_folder(self.fingerprint)
+
+    @functools.cached_property
+    def _stores(self) -> dict[str, FeatureStore]:
+        return {part: FeatureStore(self.folder, part, shape, PART_TYPES[part]) for part, shape in self.shapes.items()}
+
+    def _missing(self, keys: Sequence[bytes], parts: Sequence[str]) -> set[bytes]:
+        return set().union(*(self._stores[part].missing(keys) for part in parts))
+
+    def unstored(self, images: Sequence[Path], parts: Sequence[str]) -> list[Path]:
+        """The photos that still lack one of `parts`."""
+        keys = [self.key(image) for image in images]
+        missing = self._missing(keys, parts)
+        return [image for image, key in zip(images, keys, strict=True) if key in missing]
+
+    def stored(self, images: Sequence[Path], parts: Sequence[str] = ("vector",)) -> dict[str, StoredRows]:
+        """A row for each of `images`, computing and storing those that the store lacks."""
+        keys = [self.key(image) for image in images]
+        if missing := self._missing(keys, parts):
+            waiting = {key: image for key, image in zip(keys, images, strict=True) if key in missing}
+            self._fill(waiting, {"vector", *parts})  # vectors are small and come with the grid
+        return {part: self._stores[part].rows(keys) for part in parts}
+
+    def _fill(self, waiting: dict[bytes, Path], parts: set[str]) -> None:
+        keys = iter(waiting)
+        with progress_bar(f"{Path(self.name).name} features", total=len(waiting), unit="photo") as bar:
+            for features in self.compute(list(waiting.values())):
+                batch = list(itertools.islice(keys, len(features["vector"])))
+                for part in parts:
+                    self._stores[part].add(batch, features[part])
+                bar.update(len(batch))

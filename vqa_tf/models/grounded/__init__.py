@@ -1,0 +1,43 @@
+"""The words and answers of a grounded model: its training data's, and the general lists'."""
+
+from collections import Counter
+from collections.abc import Sequence
+
+from vqa_tf.core.console import log
+from vqa_tf.data.example import Example
+from vqa_tf.models import Architecture
+from vqa_tf.settings.training import TrainSettings
+from vqa_tf.text.answers import AnswerGroups, answer_key, commonest_answer, count_answers, group_answers
+from vqa_tf.text.word_lists import general_list
+
+ARCHITECTURE = Architecture(
+    defaults={"features": "siglip", "embedding_size": 256, "max_answers": 3000, "learning_rate": 3e-3},
+    parts=("vector", "grid"),
+    is_grounded=True,
+    default_epochs=8,
+    default_batch_size=128,
+)
+
+_MIN_SINGLE_THINGS, _MIN_SINGLE_SHARE = 5, 0.003
+
+
+def is_open_set(counts: Counter[str], things: Sequence[str]) -> bool:
+    """Whether more rows would bring new things as answers: as often, by Good and Turing, as things occur once."""
+    singles = len({answer_key(answer) for answer, count in counts.items() if count == 1}.intersection(things))
+    return singles >= max(_MIN_SINGLE_THINGS, _MIN_SINGLE_SHARE * counts.total())
+
+
+def grounded_answers(
+    examples: Sequence[Example], settings: TrainSettings, known: Sequence[Sequence[str]], more_things: Sequence[str]
+) -> tuple[list[str], AnswerGroups]:
+    """Choose the answers. `known` holds the trained, taught and general answers of the model that `--init` names."""
+    counts = count_answers(commonest_answer(example.answers) for example in examples)
+    ranked = [answer for answer, _ in counts.most_common(settings.max_answers)]
+    things = general_list("things")
+    is_open = settings.answers == "open" if settings.answers else is_open_set(counts, things)
+    if not settings.answers:
+        log("general words may be answers too" if is_open else "the answers form a closed set; see --answers")
+    trained, taught, general = known
+    if not is_open:
+        return group_answers(ranked, [] if settings.answers == "train" else taught, [])
+    return group_answers([*ranked, *trained], taught, [*general, *things, *more_things])

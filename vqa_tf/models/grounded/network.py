@@ -1,0 +1,150 @@
+"""The grounded model: words, answers and photos share one pretrained space, so a new word needs no training."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from vqa_tf.core.tensorflow_setup import keras, tf
+from vqa_tf.layers.dropout import Dropout
+from vqa_tf.layers.feature_scaler import FeatureScaler
+from vqa_tf.layers.words import PackedWords, TrimmedWords
+from vqa_tf.models import blocks
+from vqa_tf.models.grounded.text_embeddings import TextEmbeddings, answer_text, embedded_texts
+from vqa_tf.models.network import Blueprint, Inputs, Outputs
+from vqa_tf.settings.training import ModelSettings
+
+ops, Dense = keras.ops, keras.layers.Dense
+
+_GLIMPSES, _CELL_SIZE = 2, 128
+_SPREAD = 3.0
+_PRESENCE_LEVELS = (1.5, 3.0)  # z-scores above which a cell counts as showing a word
+
+
+def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
+    settings = blueprint.settings
+    row_of = {text: row for row, text in enumerate(embedded_texts(blueprint.vocabulary, blueprint.answers))}
+    text_embeddings = TextEmbeddings(len(row_of), inputs.photos["vector_0"].shape[-1], name="lexicon")
+    tokens = TrimmedWords()(inputs.tokens)
+    words, factors = text_embeddings(tokens)  # (questions, steps, width), (questions, steps)
+    codes = _encode_photos(settings, inputs, text_embeddings)
+    regions, photo, cells = map(inputs.for_questions, codes)
+
+    presence = blocks.Products()(words, regions) * ops.expand_dims(factors, -1)
+    outputs, state = _read_question(settings, tokens, text_embeddings, presence)
+    picks = Dense(_GLIMPSES, use_bias=False, name="picks")(outputs)  # (questions, steps, glimpses)
+    attention = _attend(picks, state, presence[:, :, 1:], cells)
+    glimpses = ops.reshape(ops.matmul(attention, cells), (-1, _GLIMPSES * _CELL_SIZE))
+
+    question = Dense(settings.fusion_size, "tanh", name="question")(state)
+    looked_at = Dense(settings.fusion_size, "tanh", name="glimpses")(blocks.dropout(settings, glimpses))
+    fused = blocks.dropout(settings, ops.concatenate([question * (1 + photo), question * looked_at], axis=1))
+    hidden = blocks.dropout(settings, Dense(settings.fusion_size, "gelu", name="hidden")(fused))
+
+    # Presence is linear in the photo, so a gated sum of the whole photo and the glimpses is just one vector.
+    gates = Dense(1 + _GLIMPSES, bias_initializer=keras.initializers.Constant(0.3), name="gates")(hidden)
+    region_weights = ops.concatenate([gates[:, :1], ops.einsum("qg,qgr->qr", gates[:, 1:], attention)], axis=1)
+    evidence = ops.matmul(ops.expand_dims(region_weights, 1), regions)[:, 0]
+    wanted = Dense(text_embeddings.width, name="wanted")(hidden) * text_embeddings.width**-0.5
+    pointers = Dense(1, use_bias=False, name="word_pointer")(outputs)[:, :, 0] + Dense(1, name="pointer")(hidden)
+    answer_rows = [row_of[answer_text(answer, blueprint.vocabulary)] for answer in blueprint.answers]
+    head = GroundedAnswers(text_embeddings, answer_rows, blueprint.answer_groups.trained, name="grounded_answers")
+    pull = ops.sum(ops.abs(picks), axis=-1)
+    shown = {"regions": ops.mean(attention, axis=1), "words": pull / (ops.sum(pull, axis=1, keepdims=True) + 1e-12)}
+    return Outputs(head(wanted, evidence, pointers, tokens), codes, shown)
+
+
+def _encode_photos(settings: ModelSettings, inputs: Inputs, text_embeddings: TextEmbeddings) -> list[Any]:
+    """Regions in the words' space, the photo's projection, and the cells' projections."""
+    whole = FeatureScaler("vector_0", spread=_SPREAD, name="scale_vector_0")
+    vector = whole(inputs.photos["vector_0"])
+    grid = FeatureScaler("grid_0", spread=_SPREAD, name="scale_grid_0")(inputs.photos["grid_0"])
+    grid = ops.reshape(grid, (-1, grid.shape[1] * grid.shape[2], text_embeddings.width))
+    return [
+        _Regions(text_embeddings, whole)(vector, grid),
+        Dense(settings.fusion_size, "tanh", name="photo")(blocks.dropout(settings, vector)),
+        blocks.per_cell(Dense(_CELL_SIZE, "tanh", name="cells"), grid),
+    ]
+
+
+def _read_question(
+    settings: ModelSettings, tokens: Any, text_embeddings: TextEmbeddings, presence: Any
+) -> tuple[Any, Any]:
+    """The LSTM reads each word's vector beside how present it is: overall, at most, and in how many cells."""
+    in_cells = presence[:, :, 1:]
+    extents = [5 * ops.mean(ops.sigmoid(3 * (in_cells - level)), -1) for level in _PRESENCE_LEVELS]
+    seen, _ = PackedWords()(ops.stack([presence[:, :, 0], ops.max(in_cells, -1), *extents], -1), tokens)
+    words, word_at = blocks.distinct_words(settings, tokens)
+    vectors = Dropout(settings.dropout / 3)(text_embeddings(words)[0])
+    which, rows = PackedWords()(ops.expand_dims(word_at, -1), tokens)
+    table = ops.take(Dense(settings.embedding_size, name="words")(vectors), which[:, 0], axis=0)
+    table += Dense(settings.embedding_size, use_bias=False, name="presence")(seen)
+    outputs, state = blocks.lstm(settings)(blocks.dropout(settings, ops.tanh(table)), rows)
+    return outputs, blocks.dropout(settings, state)
+
+
+def _attend(picks: Any, state: Any, in_cells: Any, cells: Any) -> Any:
+    """(questions, glimpses, cells). A glimpse looks where chosen words are, at cells that suit it, or at a place."""
+    count = cells.shape[1]
+    by_words = ops.einsum("qtg,qtr->qgr", picks, in_cells)
+    queries = ops.reshape(Dense(_GLIMPSES * _CELL_SIZE, name="queries")(state), (-1, _GLIMPSES, _CELL_SIZE))
+    by_content = blocks.Products()(queries, cells) * _CELL_SIZE**-0.5
+    by_place = Dense(_GLIMPSES * count, kernel_initializer="zeros", name="places")(state)
+    return ops.softmax(by_words + by_content + ops.reshape(by_place, (-1, _GLIMPSES, count)))
+
+
+class _Regions(keras.layers.Layer):
+    """The whole photo and then its cells, (photos, 1 + cells, width), scaled for products with text vectors."""
+
+    def __init__(self, text_embeddings: TextEmbeddings, scaler: FeatureScaler, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.text_embeddings, self.scaler = text_embeddings, scaler
+
+    def compute_output_spec(self, vector: Any, grid: Any) -> Any:
+        return keras.KerasTensor((grid.shape[0], 1 + grid.shape[1], grid.shape[2]))
+
+    def call(self, vector: tf.Tensor, grid: tf.Tensor) -> tf.Tensor:
+        return tf.concat([vector[:, None], grid], axis=1) * (self.text_embeddings.text_deviation / self.scaler.scale)
+
+
+class GroundedAnswers(keras.layers.Layer):
+    """An answer's logit is the sum of a match with its text vector, its presence in what the model looked at,
+    a pointer if the question contains it, and a fixed bonus if it was taught.
+
+    `rows` are the answers' rows in the lexicon. In training, the logits stop after the first `trained`:
+    the rest would only ever be wrong, and the model would learn to avoid them.
+
+    Call arguments:
+        wanted: (questions, width), the kind of answer that is called for.
+        evidence: (questions, width), a photo vector whose product with a text's gives its presence.
+        pointers: (questions, steps), how much each word of the question asks to be the answer.
+        tokens: (questions, steps).
+    """
+
+    def __init__(self, text_embeddings: TextEmbeddings, rows: Sequence[int], trained: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        self.text_embeddings, self.rows, self.trained = text_embeddings, np.array(rows, np.int32), trained
+
+    def build(self, wanted_shape: tuple[int, ...]) -> None:
+        self.bonus = self.add_weight((len(self.rows),), "zeros", trainable=False, name="bonus")
+
+    def compute_output_spec(self, wanted: Any, *_: Any, training: bool = False) -> Any:
+        return keras.KerasTensor((wanted.shape[0], len(self.rows)))
+
+    def call(
+        self, wanted: tf.Tensor, evidence: tf.Tensor, pointers: tf.Tensor, tokens: tf.Tensor, training: bool = False
+    ) -> tf.Tensor:
+        rows = self.rows[: self.trained] if training else self.rows
+        vectors, factors = self.text_embeddings(tf.constant(rows))
+        # One product for both, so that an export holds the answers' vectors once.
+        match, presence = tf.split(tf.matmul(tf.concat([wanted, evidence], axis=0), vectors, transpose_b=True), 2)
+
+        question = tf.broadcast_to(tf.range(tf.shape(tokens)[0])[:, None], tf.shape(tokens))
+        column_of = np.full(self.text_embeddings.texts, -1, np.int32)  # for words that are no answer
+        column_of[rows] = np.arange(len(rows))
+        columns = tf.gather(column_of, tokens)
+        places = tf.stack([question, tf.maximum(columns, 0)], axis=-1)
+        pointed = tf.scatter_nd(places, tf.where(columns < 0, 0.0, pointers), tf.shape(match))
+
+        logits = match + presence * factors + pointed
+        return logits if training else logits + self.bonus

@@ -1,0 +1,1 @@
+"""Pre-training, as in the thesis: sentence autoencoders and the attribute predictor."""
