@@ -8,7 +8,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import features, interfaces, other_commands, pretraining, scale, scoring, tflite, training
+from benchmarks import blip, features, interfaces, other_commands, pretraining, scale, scoring, tflite, training
 from benchmarks.inputs import Inputs
 
 BENCHMARKS = {  # how to measure each ratio, and its target
@@ -21,6 +21,7 @@ BENCHMARKS = {  # how to measure each ratio, and its target
     "predict": (training.predict, 3),
     "pretrain_ae": (pretraining.speed, 4),
     "tflite_answer": (tflite.answer, 5),
+    "answer_blip": (blip.answer, 3),  # 1.5 on a processor without VNNI
     "evaluate": (scoring.scoring, 10),
     **{
         f"features_{name}": (functools.partial(features.features, name), 3 if name == "vgg16" else 2)

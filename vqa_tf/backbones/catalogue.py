@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors.numpy
 
+from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import digest
 from vqa_tf.data.images import Preprocessing
@@ -21,9 +22,11 @@ class PretrainedWeights:
 
     repository: str
     revision: str
+    size: str | None = None
+    """The size of the download, as the user is told it."""
 
     def file(self, name: str) -> Path:
-        import huggingface_hub  # slow to import, and needed only until a backbone is converted
+        import huggingface_hub  # slow to import, and most commands never need it
 
         huggingface_hub.logging.set_verbosity_error()
         try:
@@ -34,18 +37,29 @@ class PretrainedWeights:
                 "check the connection and the free disk space, then run the command again."
             ) from error
 
-    def tensors(self) -> dict[str, np.ndarray]:
-        path = self.file("model.safetensors")
+    def tensor_file(self) -> Path:
+        """Return the safetensors file. Its download, if there is one, is announced when `size` is known."""
+        import huggingface_hub
+
+        name = "model.safetensors"
+        if self.size and not huggingface_hub.try_to_load_from_cache(self.repository, name, revision=self.revision):
+            log(f"downloading {self.repository} ({self.size}) from huggingface.co (once only)")
+        path = self.file(name)
         try:
-            return safetensors.numpy.load_file(path)
+            with safetensors.safe_open(path, "numpy"):  # checks the header against the file's length
+                return path
         except safetensors.SafetensorError:
             raise UserError(f"{path.resolve()} is damaged; delete it to download it again.") from None
+
+    def tensors(self) -> dict[str, np.ndarray]:
+        return safetensors.numpy.load_file(self.tensor_file())
 
 
 VGG16 = PretrainedWeights("timm/vgg16.tv_in1k", "b8d8aa2dd860af9233c8c67385a8097fd6c35d3f")
 INCEPTION = PretrainedWeights("timm/inception_v3.tv_in1k", "393d84cc85c467d8fbc0dc81a65c04e87a32572c")
 MOBILENET = PretrainedWeights("timm/mobilenetv3_large_100.ra_in1k", "96f46a1c52932f27492dff66c72378eb99b443a7")
 SIGLIP = PretrainedWeights("google/siglip-base-patch16-224", "7fd15f0689c79d79e38b1c2e2e2370a7bf2761ed")
+BLIP = PretrainedWeights("Salesforce/blip-vqa-base", "787b3d35d57e49572baabd22884b3d5a05acf072", "1.5 GB")
 
 
 _MAX_SIZE = 1024

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from vqa_tf.answering.answerer import Answerer
-from vqa_tf.answering.loading import ModelLike, model_folder
+from vqa_tf.answering.loading import ModelLike, is_named, model_folder
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import bytes_digest, digest, file_digest
@@ -51,8 +51,14 @@ def evaluate(
 def _contenders(model: ModelLike, settings: EvaluateSettings) -> list[Contender]:
     if settings.results and model is not None:
         raise UserError("Give --model or --results, not both.")
-    first = settings.results or (model if isinstance(model, Answerer) else model_folder(model))
-    return [first, model_folder(settings.against)] if settings.against else [first]
+    first = settings.results or _contender(model)
+    return [first, _contender(settings.against)] if settings.against else [first]
+
+
+def _contender(model: ModelLike) -> Contender:
+    if isinstance(model, Answerer):
+        return model
+    return Path("blip") if is_named(model, "blip") else model_folder(model)
 
 
 def _names(contenders: Sequence[Contender]) -> list[str]:

@@ -9,6 +9,7 @@ from typing import Any
 import jinja2
 import numpy as np
 
+from vqa_tf.core.manifest import MANIFEST
 from vqa_tf.data.example import expected_answer
 from vqa_tf.evaluation.curves import training_charts
 from vqa_tf.evaluation.gallery import NovelMarker, gallery
@@ -34,7 +35,7 @@ def report_page(
     folders = {
         label: contender
         for label, contender in zip("AB", contenders, strict=False)
-        if isinstance(contender, Path) and contender.is_dir()
+        if isinstance(contender, Path) and (contender / MANIFEST).is_file()
     }
     marker = NovelMarker(novel_words, [each.answerer.unknown_words for each in marked if each.answerer])
     templates = jinja2.Environment(
