@@ -1,4 +1,4 @@
-"""Photos with captions or plain labels: COCO's caption files, or a table."""
+"""Reading photos' captions or labels from a COCO caption file or from a table."""
 
 import re
 from dataclasses import dataclass
@@ -16,13 +16,16 @@ _TEXT_COLUMNS = ("caption", "captions", "label", "labels")
 
 @dataclass(frozen=True, slots=True)
 class LabelledPhoto:
+    """A photo with one of its captions or labels."""
+
     image: Path
     text: str
     is_caption: bool
-    """Else the text is one label."""
+    """True if the text is a caption, and False if it is a single label."""
 
 
 def read_labels(path: Path, settings: DataSettings) -> list[LabelledPhoto]:
+    """Read a file of captions or labels, and return an entry for each caption or label."""
     if (
         file_kind(path) == ".json"
         and isinstance(content := tables.json_content(path), dict)
@@ -35,7 +38,7 @@ def read_labels(path: Path, settings: DataSettings) -> list[LabelledPhoto]:
     for record in tables.read_records(path, columns, settings.sheet):
         image = tables.cell_text(record.values.get("image"))
         if record.problem or not image:
-            raise UserError(f"{path} {record.place}: {record.problem or 'it names no photo'}.")
+            raise UserError(f"{path} {record.location}: {record.problem or 'it names no photo'}.")
         for column in _TEXT_COLUMNS:
             value, is_caption = record.values.get(column), column.startswith("caption")
             if not isinstance(value, list):
@@ -50,8 +53,8 @@ def _coco_captions(path: Path, content: dict, settings: DataSettings) -> list[La
     def locate(name: str) -> Path:
         split = name.split("_")[1] if name.startswith("COCO_") else "images"
         roots = [settings.images] if settings.images else [path.parent, path.parent.parent]
-        places = [root / folder / name for root in roots for folder in (".", split, "images")]
-        return next((place for place in places if place.is_file()), places[0])
+        candidates = [root / folder / name for root in roots for folder in (".", split, "images")]
+        return next((file for file in candidates if file.is_file()), candidates[0])
 
     try:
         images = {image["id"]: locate(image["file_name"]) for image in content["images"]}

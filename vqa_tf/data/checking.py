@@ -12,13 +12,13 @@ from vqa_tf.data.reading import QuestionFile
 
 _MAX_SHOWN = 200
 
-PhotoCheck = Callable[[Sequence[Path]], dict[Path, str]]  # says what is wrong with each bad photo
+PhotoCheck = Callable[[Sequence[Path]], dict[Path, str]]  # returns the problem with each bad photo
 
 
 def valid_examples(files: Sequence[QuestionFile], find_bad_photos: PhotoCheck | None = None) -> list[list[Example]]:
     """Return each file's examples, or raise one error that lists all their problems.
 
-    Photos are looked at only by `find_bad_photos`, such as `photo_problems`.
+    Photos are checked only if `find_bad_photos` is given, such as `photo_problems`.
     """
     problems = []
     for file in files:
@@ -36,6 +36,7 @@ def distinct_images(examples: Iterable[Example]) -> list[Path]:
 
 
 def photo_problems(images: Sequence[Path]) -> dict[Path, str]:
+    """Decode the photos in parallel, and return the problem with each one that cannot be used."""
     problems: dict[Path, str] = {}
     with ThreadPoolExecutor() as pool, progress_bar("checking photos", total=len(images), unit="photo") as bar:
         # Only some are queued, so that Ctrl-C does not wait for the rest.
@@ -47,5 +48,6 @@ def photo_problems(images: Sequence[Path]) -> dict[Path, str]:
 
 
 def problems_by_row(examples: Iterable[Example], bad_photos: dict[Path, str]) -> list[str]:
+    """Return a message for each example whose photo is in `bad_photos`."""
     bad = (example for example in examples if example.image in bad_photos) if bad_photos else ()
     return [f"{example.origin}: {bad_photos[example.image]}" for example in bad]

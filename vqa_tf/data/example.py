@@ -1,4 +1,4 @@
-"""One question about a photo, and its question type and answer type."""
+"""The `Example` record, and the VQA question type and answer type of an example."""
 
 import functools
 from pathlib import Path
@@ -9,19 +9,21 @@ from vqa_tf.text.tokenizer import tokenize
 
 
 class Example(NamedTuple):
+    """One question about a photo, with its answers if they are known."""
+
     id: int | str
-    """The file's own question id, else the question's position in the file, from 0."""
+    """The question's id in the file or, if it has none, its position counted from 0."""
     image: Path
     question: str
     answers: tuple[str, ...] = ()
-    """None, one, or one for each person who answered."""
+    """The reference answers: none, one, or one for each annotator."""
     choices: tuple[str, ...] = ()
     question_type: str | None = None
     answer_type: str | None = None
     group: str | None = None
     """Rows of one group stay on one side of the validation split."""
     origin: str = ""
-    """Where the row stands, for messages: "train.csv row 12"."""
+    """The file and row to name in messages, such as "train.csv row 12"."""
 
 
 ANSWER_TYPES = ("yes/no", "number", "other")
@@ -34,7 +36,7 @@ def _prefixes() -> frozenset[str]:
 
 
 def question_type(example: Example) -> str:
-    """The longest of the 64 openings that the question starts with."""
+    """Return the example's stated question type, or else the longest of VQA's 64 prefixes that it starts with."""
     if example.question_type:
         return example.question_type
     words = tokenize(example.question)
@@ -43,12 +45,13 @@ def question_type(example: Example) -> str:
 
 
 def expected_answer(example: Example) -> str:
-    """The key of the answer that most people gave; of equals, the first."""
+    """Return the `answer_key` of the most frequent reference answer. The first one wins a tie."""
     keys = list(map(answer_key, example.answers))
     return max(dict.fromkeys(keys), key=keys.count)
 
 
 def answer_type(example: Example) -> str:
+    """Return the example's stated answer type, or else the one of `ANSWER_TYPES` that fits its answer."""
     if example.answer_type:
         return example.answer_type.lower()
     answer = expected_answer(example)

@@ -1,4 +1,4 @@
-"""Decoding photos, resizing them for a backbone, and generating stand-ins for them."""
+"""Decoding photos, resizing them for a backbone, and generating synthetic pictures."""
 
 import contextlib
 import io
@@ -18,11 +18,11 @@ Photo = Path | bytes
 MAX_PIXELS = 250_000_000  # above the 200 megapixels of the largest phone cameras
 MAX_PHOTO_BYTES = 10**9
 
-# Pillow reads more, but some of its readers start other programs.
+# Pillow reads more formats, but some of its readers start other programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "HEIF", "AVIF", "GIF", "BMP", "TIFF", "PPM")
 
 
-_pillow_limit = threading.RLock()
+_pillow_limit_lock = threading.RLock()
 
 
 @contextlib.contextmanager
@@ -31,7 +31,7 @@ def _allow_pixels(count: float) -> Iterator[None]:
 
     Pillow has one limit for the whole process, so it is lifted only to read a header or to handle a very large photo.
     """
-    with _pillow_limit:
+    with _pillow_limit_lock:
         limit = Image.MAX_IMAGE_PIXELS
         if limit is not None and count > limit:
             Image.MAX_IMAGE_PIXELS = None
@@ -44,6 +44,7 @@ def _allow_pixels(count: float) -> Iterator[None]:
 
 
 def photo_bytes(photo: Photo) -> bytes:
+    """Return a photo's encoded bytes, reading its file if it is given as a path."""
     if isinstance(photo, bytes):
         return photo
     try:
@@ -57,7 +58,10 @@ def photo_bytes(photo: Photo) -> bytes:
 
 
 def open_photo(photo: Photo, *, min_side: int | None = None) -> Image.Image:
-    """Decode by content, whatever the name. With `min_side`, a JPEG file may shrink that far, which is quicker."""
+    """Decode a photo to an upright RGB image. The format is detected from the content, not the name.
+
+    With `min_side`, a JPEG may be decoded at a reduced size of at least that many pixels a side, which is faster.
+    """
     name = "The photo" if isinstance(photo, bytes) else photo
     stream = io.BytesIO(photo_bytes(photo))
     try:
@@ -71,7 +75,7 @@ def open_photo(photo: Photo, *, min_side: int | None = None) -> Image.Image:
         with _allow_pixels(image.width * image.height):
             image.load()
         ImageOps.exif_transpose(image, in_place=True)
-        return _visible_rgb(image)
+        return _to_rgb(image)
     except UnidentifiedImageError:
         raise UserError(f"{name} is not a picture that can be read; save it as JPEG or PNG.") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError):
@@ -79,7 +83,7 @@ def open_photo(photo: Photo, *, min_side: int | None = None) -> Image.Image:
 
 
 def photo_problem(photo: Photo) -> str | None:
-    """Why a photo cannot be used, as a sentence, or None."""
+    """Return a sentence that says why a photo cannot be used, or None if it can."""
     try:
         open_photo(photo, min_side=1)
     except UserError as error:
@@ -87,7 +91,8 @@ def photo_problem(photo: Photo) -> str | None:
     return None
 
 
-def _visible_rgb(image: Image.Image) -> Image.Image:
+def _to_rgb(image: Image.Image) -> Image.Image:
+    """Convert an image to RGB, with a white background behind any transparency."""
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion clips to white
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))
     if image.has_transparency_data:
@@ -97,18 +102,20 @@ def _visible_rgb(image: Image.Image) -> Image.Image:
 
 @dataclass(frozen=True)
 class Preprocessing:
+    """The cropping and resizing that turn a photo into a backbone's square input."""
+
     size: int
     centre_square: bool = False
-    """Keep the central square; otherwise the whole photo is squashed."""
+    """If True, the central square is cropped. Otherwise the whole photo is squashed to a square."""
 
     def box(self, size: tuple[int, int]) -> tuple[int, int, int, int]:
-        """Left, top, right and bottom of what is kept of a photo of this width and height."""
+        """Return the crop box (left, top, right, bottom) for a photo of the given (width, height)."""
         width, height = (min(size),) * 2 if self.centre_square else size
         left, top = (size[0] - width) // 2, (size[1] - height) // 2
         return left, top, left + width, top + height
 
     def __call__(self, image: Image.Image) -> np.ndarray:
-        """Pixels of shape (size, size, 3), uint8, by antialiased bilinear resizing."""
+        """Return uint8 pixels of shape (size, size, 3), resized bilinearly with antialiasing."""
         if self.centre_square:
             with _allow_pixels(min(image.size) ** 2):
                 image = image.crop(self.box(image.size))
@@ -116,14 +123,14 @@ class Preprocessing:
 
 
 def generated_picture(seed: int, size: int = 224) -> Image.Image:
-    """Overlapping shapes of all sizes (a "dead leaves" picture), whose statistics resemble a photo's."""
-    random = np.random.default_rng(seed)
+    """Draw a "dead leaves" picture: overlapping shapes of all sizes, whose statistics resemble a photo's."""
+    rng = np.random.default_rng(seed)
     picture = Image.new("RGB", (size, size), "grey")
     pen = ImageDraw.Draw(picture)
-    for radius in sorted(size * 0.012 / np.sqrt(random.uniform(0.0005, 1, 500)), reverse=True):
-        colour = (random.uniform(0, 255) + random.normal(0, 35, 3)).clip(0, 255).astype(int)
-        corners = random.uniform(0, size, 2) + random.normal(0, radius * 1.5, (4, 2))
-        if random.random() < 0.5:
+    for radius in sorted(size * 0.012 / np.sqrt(rng.uniform(0.0005, 1, 500)), reverse=True):
+        colour = (rng.uniform(0, 255) + rng.normal(0, 35, 3)).clip(0, 255).astype(int)
+        corners = rng.uniform(0, size, 2) + rng.normal(0, radius * 1.5, (4, 2))
+        if rng.random() < 0.5:
             pen.polygon(corners.ravel().tolist(), fill=tuple(colour))
         else:
             pen.ellipse([*corners.min(axis=0), *corners.max(axis=0)], fill=tuple(colour))

@@ -1,4 +1,4 @@
-"""From a photo's path as someone wrote it, on any system, to the file here."""
+"""Finding a photo's file from a path that may have been written on another operating system."""
 
 import functools
 import os
@@ -8,11 +8,16 @@ from pathlib import Path, PureWindowsPath
 
 
 def fold_name(name: str) -> str:
-    """Equal for names that Windows or macOS takes for one: they differ in letter case or in how accents are stored."""
+    """Normalise a file name's letter case and accents, which Windows or macOS ignores when comparing names."""
     return unicodedata.normalize("NFC", name).casefold()
 
 
 def photo_locator(root: Path) -> Callable[[str], Path]:
+    """Return a function that resolves a photo's written path against `root`.
+
+    It tolerates backslashes, Windows drives, and differences in letter case or in how accents are encoded.
+    """
+
     @functools.cache
     def names_in(folder: Path) -> frozenset[str]:
         try:

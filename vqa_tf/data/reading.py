@@ -1,4 +1,4 @@
-"""Reading any file of questions into examples, with a list of its bad rows."""
+"""Reading a file of questions (a table, JSON or the official VQA format) into examples, and listing its bad rows."""
 
 import ast
 import contextlib
@@ -24,7 +24,7 @@ from vqa_tf.text.tokenizer import question_problem
 COLUMNS = ("id", "image", "question", "answer", "answers", "choices", "question_type", "answer_type")
 NO_ANSWER = "it has no answer; write one or remove the row"
 _ALIASES = {"question_id": "id", "multiple_choices": "choices"}
-_WRITTEN = frozenset((*COLUMNS, "group")) - {"answer"}  # the keys that `split` writes, whatever the headings were
+_STANDARD_KEYS = frozenset((*COLUMNS, "group")) - {"answer"}  # the keys in files that `split` writes
 _QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "'\"")
 _NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED}))++\s*\]")
 _WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})([.,]0)?")
@@ -33,6 +33,8 @@ _NUMBERED = re.compile(r"(answer|choice)_?\d+")
 
 @dataclass
 class QuestionFile:
+    """The examples read from one file, and the problems found in it."""
+
     path: Path
     examples: list[Example] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
@@ -42,7 +44,10 @@ class QuestionFile:
 def read_questions(
     path: Path, settings: DataSettings | None = None, *, need_answers: bool = False, group: str | None = None
 ) -> QuestionFile:
-    """`group` names the column that fills `Example.group`."""
+    """Read a file of questions. Bad rows are listed in the result, and an unusable file raises `UserError`.
+
+    With `need_answers`, a row without an answer is a problem. `group` names the column that fills `Example.group`.
+    """
     settings = settings or DataSettings()
     rename = heading_renamer(settings.column, COLUMNS)
     group_column = group and rename(group)
@@ -50,24 +55,28 @@ def read_questions(
         ("image", "question"),
         rename,
         lambda name: name in (*COLUMNS, group_column) or bool(_NUMBERED.fullmatch(name)),
-        _WRITTEN if all(rename(name) in (name, f"other_{name}") for name in _WRITTEN) else frozenset(),
+        _STANDARD_KEYS if all(rename(name) in (name, f"other_{name}") for name in _STANDARD_KEYS) else frozenset(),
     )
     locate = _locator(path, settings.images)
     file = QuestionFile(path)
-    places: dict[int | str, str] = {}
+    location_of_id: dict[int | str, str] = {}
     unanswered = []
     name = str(path)
-    with _collector_paused():
+    with _gc_paused():
         for position, record in enumerate(_records(path, settings, columns)):
-            origin = f"{name} {record.place}"
+            origin = f"{name} {record.location}"
             try:
                 if record.problem:
                     raise ValueError(record.problem)
-                is_ours = group and group_column not in record.values and record.values.keys() <= _WRITTEN
-                example = _example(record.values, position, origin, locate, "group" if is_ours else group_column)
-                if places.setdefault(example.id, record.place) != record.place:
+                has_standard_keys = (
+                    group and group_column not in record.values and record.values.keys() <= _STANDARD_KEYS
+                )
+                example = _parse_example(
+                    record.values, position, origin, locate, "group" if has_standard_keys else group_column
+                )
+                if location_of_id.setdefault(example.id, record.location) != record.location:
                     raise ValueError(
-                        f"its id {example.id} is also that of {places[example.id]}; change one, "
+                        f"its id {example.id} is also that of {location_of_id[example.id]}; change one, "
                         "or rename the column if it does not number the questions"
                     )
             except ValueError as problem:
@@ -90,7 +99,11 @@ def read_questions(
 
 
 def _locator(path: Path, images: Path | None) -> Callable[[str], Path]:
-    """`split` writes paths that climb out of its own folder, and --images may still be set when they are read."""
+    """Return a function that finds photos under `images`, or beside the file if `images` is None.
+
+    `split` writes paths that start with "../", and --images may still be set when they are read. Such a path is
+    therefore also tried beside the file.
+    """
     beside = photo_locator(path.parent)
     if not images:
         return beside
@@ -105,8 +118,8 @@ def _locator(path: Path, images: Path | None) -> Callable[[str], Path]:
 
 
 @contextlib.contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Reading makes millions of objects and no cycles; collecting meanwhile would double its time."""
+def _gc_paused() -> Iterator[None]:
+    """Pause garbage collection, which would double the time to read millions of objects that have no cycles."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:
@@ -128,37 +141,39 @@ def _records(path: Path, settings: DataSettings, columns: tables.Columns) -> Ite
 
 
 def heading_renamer(renamings: tuple[str, ...], columns: tuple[str, ...]) -> Callable[[str], str]:
-    def plain(heading: str) -> str:
+    """Return a function that maps a heading to its column name, given the NAME=HEADING values of --column."""
+
+    def normalize(heading: str) -> str:
         return "_".join(re.findall(r"[^\W_]+", heading.casefold()))
 
-    chosen = {}
+    name_of_heading = {}
     for renaming in renamings:
         name, _, heading = renaming.partition("=")
-        if plain(name) not in columns or not heading:
+        if normalize(name) not in columns or not heading:
             raise UserError(f"--column {renaming} must read NAME=HEADING, NAME being {', '.join(columns)}.")
-        chosen[plain(heading)] = plain(name)
-    # A column that happens to bear a name given to another one gives way.
-    names = _ALIASES | {name: f"other_{name}" for name in chosen.values()} | chosen
-    return functools.cache(lambda heading: names.get(plain(heading), plain(heading)))
+        name_of_heading[normalize(heading)] = normalize(name)
+    # If --column gives a name to another heading, the column that already has that name becomes other_NAME.
+    names = _ALIASES | {name: f"other_{name}" for name in name_of_heading.values()} | name_of_heading
+    return functools.cache(lambda heading: names.get(normalize(heading), normalize(heading)))
 
 
-def _example(
+def _parse_example(
     values: dict[str, Any], position: int, origin: str, locate: Callable[[str], Path], group: str | None
 ) -> Example:
-    """Raises ValueError with what is wrong."""
+    """Build an example from a row's values, or raise ValueError with what is wrong."""
     image, question = _text(values, "image"), _text(values, "question")
     if not image or "\0" in image:
         raise ValueError("it names no photo; fill in its 'image'")
     if problem := question_problem(question):
         raise ValueError(problem)
     names = tuple(values)
-    answers = _several(values, names, "answer") or _texts(values.get("answer"))
+    answers = _list_field(values, names, "answer") or _texts(values.get("answer"))
     return Example(
         _identifier(values, position),
         locate(image),
         sys.intern(question),  # texts repeat
         answers,
-        _several(values, names, "choice"),
+        _list_field(values, names, "choice"),
         _text(values, "question_type") or None,
         _text(values, "answer_type") or None,
         (_text(values, group) or None) if group else None,
@@ -182,7 +197,7 @@ def _text(values: dict[str, Any], name: str) -> str:
 
 
 def _texts(value: Any) -> tuple[str, ...]:
-    """Of a list, or of one value."""
+    """Return the non-empty texts in a list or in a single value."""
     texts = []
     for item in value if type(value) is list else (value,):
         cell = item["answer"] if type(item) is dict and "answer" in item else item
@@ -196,8 +211,8 @@ def _numbered_columns(names: tuple[str, ...], kind: str) -> list[str]:
     return [name for name in names if name.startswith(kind) and _NUMBERED.fullmatch(name)]
 
 
-def _several(values: dict[str, Any], names: tuple[str, ...], kind: str) -> tuple[str, ...]:
-    """A list, a cell that holds one, or columns such as answer1 to answer10."""
+def _list_field(values: dict[str, Any], names: tuple[str, ...], kind: str) -> tuple[str, ...]:
+    """Return a row's answers or choices, from a list, a cell that holds one, or columns such as answer1."""
     value = values.get(f"{kind}s")
     if value is None or value == "":
         if not (numbered := _numbered_columns(names, kind)):
@@ -213,6 +228,7 @@ def _several(values: dict[str, Any], names: tuple[str, ...], kind: str) -> tuple
 
 
 def _split_cell(cell: str, kind: str) -> Any:
+    """Split a cell that holds several values, as a JSON, Python or NumPy list or with separators."""
     if cell.startswith("["):
         if _NUMPY_LIST.fullmatch(cell):  # it has no commas, and Python would join its texts
             cell = f"[{','.join(re.findall(_QUOTED, cell))}]"
@@ -229,12 +245,14 @@ def _split_cell(cell: str, kind: str) -> Any:
 
 
 def is_official(content: Any) -> bool:
+    """Return True if a JSON value is in the format of the official VQA questions files."""
     questions = content.get("questions") if isinstance(content, dict) else None
     first = questions[0] if isinstance(questions, list) and questions else None
     return isinstance(first, dict) and "image_id" in first and "image" not in first
 
 
 def official_records(path: Path, content: dict[str, Any], settings: DataSettings) -> Iterator[Record]:
+    """Yield the records of an official VQA questions file, joined with its annotations if there are any."""
     annotations_file = settings.annotations or _annotations_beside(path)
     annotations = _annotations_by_id(annotations_file) if annotations_file else {}
     named = re.search(r"(train|val|test|test-dev)\d{4}", f"{content.get('data_subtype')} {path.name}")

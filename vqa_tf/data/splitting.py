@@ -27,36 +27,43 @@ def _answer_hashes(answers: Iterable[str]) -> np.ndarray:
     return _hashes(answer_key(answer).encode(errors="replace") for answer in answers)
 
 
-def _each_once(values: Sequence[Any], as_bytes: Callable[[Any], bytes]) -> np.ndarray:
+def _hash_values(values: Sequence[Any], as_bytes: Callable[[Any], bytes]) -> np.ndarray:
+    """Return a hash for each value, computing it once for each distinct value."""
     distinct, index = factorize(values)
     return _hashes(map(as_bytes, distinct))[index]
 
 
 def photo_hashes(examples: Sequence[Example], key: Key = photo_key) -> np.ndarray:
-    return _each_once([example.image for example in examples], key)
+    """Return a 64-bit hash of each example's photo."""
+    return _hash_values([example.image for example in examples], key)
 
 
 def _question_hashes(examples: Sequence[Example]) -> np.ndarray:
-    return _each_once([example.question for example in examples], lambda text: " ".join(tokenize(text)).encode())
+    return _hash_values([example.question for example in examples], lambda text: " ".join(tokenize(text)).encode())
 
 
 def row_hashes(examples: Sequence[Example]) -> np.ndarray:
-    """Of the photo and the question's words, so a renamed or retyped row is still the same row."""
+    """Hash each row's photo and question words, so that renaming or repunctuating does not change the hash."""
     return photo_hashes(examples) ^ _question_hashes(examples)
 
 
-def _noted_name(image: Path) -> bytes:
+def _recorded_name_key(image: Path) -> bytes:
+    """Return the name key that is recorded for every training photo, whether or not it has a file."""
     return b"noted" + photo_name_key(image)
 
 
-def _name_now(image: Path) -> bytes:
-    """Matches a photo whose file training lacked or, if the file is lacking now, one whose name training noted."""
-    return photo_name_key(image) if image.is_file() else _noted_name(image)
+def _lookup_name_key(image: Path) -> bytes:
+    """Return the key that matches a photo by name when its file was missing in training or is missing now."""
+    return photo_name_key(image) if image.is_file() else _recorded_name_key(image)
 
 
 @dataclass(frozen=True)
 class TrainingHashes:
-    """Photos are told apart by content, and by name where either side has no file."""
+    """Hashes of the rows, photos and answers that a model was trained on.
+
+    Photos are compared by content, or by name if the file is missing on either side. The `has_*` methods return a
+    Boolean array with an entry for each item.
+    """
 
     rows: np.ndarray = field(default_factory=_hashes)
     photos: np.ndarray = field(default_factory=_hashes)
@@ -64,21 +71,21 @@ class TrainingHashes:
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> TrainingHashes:
-        photos = np.stack([photo_hashes(examples), photo_hashes(examples, _noted_name)])
+        photos = np.stack([photo_hashes(examples), photo_hashes(examples, _recorded_name_key)])
         answers = _answer_hashes({answer for example in examples for answer in example.answers})
         return cls(np.unique(photos ^ _question_hashes(examples)), np.unique(photos), np.unique(answers))
 
     @staticmethod
-    def _photos_now(examples: Sequence[Example]) -> np.ndarray:
-        return np.stack([photo_hashes(examples), photo_hashes(examples, _name_now)])
+    def _lookup_hashes(examples: Sequence[Example]) -> np.ndarray:
+        return np.stack([photo_hashes(examples), photo_hashes(examples, _lookup_name_key)])
 
     def has_rows(self, examples: Sequence[Example]) -> np.ndarray:
         if not len(self.rows):
             return np.zeros(len(examples), bool)
-        return np.logical_or(*np.isin(self._photos_now(examples) ^ _question_hashes(examples), self.rows))
+        return np.logical_or(*np.isin(self._lookup_hashes(examples) ^ _question_hashes(examples), self.rows))
 
     def has_photos(self, examples: Sequence[Example]) -> np.ndarray:
-        return np.logical_or(*np.isin(self._photos_now(examples), self.photos))
+        return np.logical_or(*np.isin(self._lookup_hashes(examples), self.photos))
 
     def has_answers(self, answers: Iterable[str]) -> np.ndarray:
         return np.isin(_answer_hashes(answers), self.answers)
@@ -91,24 +98,28 @@ Split = tuple[list[Example], list[Example]]  # kept, held out
 
 
 def validation_size(rows: int) -> float:
+    """Return how many of `rows` rows to hold out for validation."""
     return min(rows / 10, 5000)
 
 
 def split_off_validation(examples: Sequence[Example], seed: int, trained_on: TrainingHashes | None = None) -> Split:
-    """Copies of a photo count as one photo. Rows that a starting model was `trained_on` are not held out."""
+    """Split examples into training and validation rows, keeping each photo and each group on one side.
+
+    Copies of a photo count as one photo. Rows that the --init model was `trained_on` are not held out.
+    """
     unit = linked_units(examples, np.unique(photo_hashes(examples), return_inverse=True)[1])
     is_new = ~np.isin(unit, unit[(trained_on or TrainingHashes()).has_rows(examples)])
     if not is_new.all() and len(np.unique(unit[is_new])) < 2:
         log("--init was trained on these photos, so validation scores will be too high; give --val to avoid that")
         is_new[:] = True
     new = list(compress(examples, is_new))
-    wanted = min(validation_size(len(examples)), len(new) / 3)
-    kept, held_out = hold_out(new, np.unique(unit[is_new], return_inverse=True)[1], wanted, seed)
+    target_size = min(validation_size(len(examples)), len(new) / 3)
+    kept, held_out = hold_out(new, np.unique(unit[is_new], return_inverse=True)[1], target_size, seed)
     return [*compress(examples, ~is_new), *kept], held_out
 
 
 def without_training_rows(validation: list[Example], trained_on: TrainingHashes, path: Path | None) -> list[Example]:
-    """Trained rows would flatter the best epoch and the calibration."""
+    """Drop validation rows that were trained on, which would bias the choice of epoch and the calibration."""
     seen = trained_on.has_rows(validation)
     if seen.all():
         raise UserError(f"Every row of {path} is also a training row; give other rows, or leave --val out.")
@@ -117,19 +128,22 @@ def without_training_rows(validation: list[Example], trained_on: TrainingHashes,
     return [example for example, is_seen in zip(validation, seen, strict=True) if not is_seen]
 
 
-def hold_out(examples: Sequence[Example], unit: np.ndarray, wanted: float, seed: int) -> Split:
-    """About `wanted` rows, in whole units. `unit` numbers each row's unit from 0."""
+def hold_out(examples: Sequence[Example], unit: np.ndarray, target_size: float, seed: int) -> Split:
+    """Hold out about `target_size` rows at random, in whole units. `unit` numbers each row's unit from 0."""
     sizes = np.bincount(unit)
     if len(sizes) < 2:
         raise UserError("The rows left for training share one photo or group, so none can be held out; add others.")
     order = np.random.default_rng(seed).permutation(len(sizes))
-    order = order[sizes[order] <= max(3 * wanted, int(sizes.min()))][: len(sizes) - 1]  # huge groups stay
-    held_out = np.isin(unit, order[: np.searchsorted(np.cumsum(sizes[order]), wanted) + 1])
+    order = order[sizes[order] <= max(3 * target_size, int(sizes.min()))][: len(sizes) - 1]  # huge groups stay
+    held_out = np.isin(unit, order[: np.searchsorted(np.cumsum(sizes[order]), target_size) + 1])
     return list(compress(examples, ~held_out)), list(compress(examples, held_out))
 
 
 def linked_units(examples: Sequence[Example], photo: np.ndarray) -> np.ndarray:
-    """A number for each row, the same for rows that photos or groups link. `photo` numbers them from 0."""
+    """Return a unit number for each row, shared by rows that are connected through photos or groups.
+
+    `photo` numbers each row's photo from 0.
+    """
     photos = int(photo.max()) + 1
     groups: dict[str, int] = {}
     links = [

@@ -1,4 +1,4 @@
-"""Records from spreadsheets and JSON files, as people save them."""
+"""Reading records from spreadsheets, CSV and JSON files, in the many layouts that people save them in."""
 
 import csv
 import datetime
@@ -25,27 +25,32 @@ _TITLE_ROWS = 50
 
 @dataclass(slots=True)
 class Record:
-    place: str
-    """ "row 12", as a spreadsheet or editor counts."""
+    """One row of a file: its values by column name, and what is wrong with it, if anything."""
+
+    location: str
+    """Where the row is, numbered as a spreadsheet or editor shows it, such as "row 12"."""
     values: dict[str, Any]
     problem: str | None = None
 
 
 @dataclass(frozen=True)
 class Columns:
+    """The columns that a reader needs, and how to recognise them among a file's headings."""
+
     required: tuple[str, ...]
     rename: Callable[[str], str]
-    """From a heading as typed to the name that the reader knows it by."""
+    """Maps a heading in the file to its standard column name."""
     is_read: Callable[[str], bool] = bool
-    own_keys: frozenset[str] = frozenset()
+    standard_keys: frozenset[str] = frozenset()
     """A JSON object with no other keys needs no renaming."""
 
     def are_in(self, row: Sequence[Any]) -> bool:
+        """Return True if `row` is a header that has every required column."""
         return set(self.required) <= {self.rename(cell_text(cell)) for cell in row}
 
 
 def cell_text(cell: Any) -> str:
-    """A cell as its author saw it: 2, not 2.0; TRUE, not True."""
+    """Return a cell's text as a spreadsheet shows it: 2 rather than 2.0, and TRUE rather than True."""
     match cell:
         case str():
             return cell.strip()
@@ -61,15 +66,17 @@ def cell_text(cell: Any) -> str:
 
 
 def json_records(items: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Record]:
-    for place, item in items:
+    """Yield a record for each (location, JSON value) pair, with its keys renamed to column names."""
+    for location, item in items:
         if isinstance(item, dict):
-            is_own = item.keys() <= columns.own_keys
-            yield Record(place, item if is_own else {columns.rename(key): value for key, value in item.items()})
+            is_standard = item.keys() <= columns.standard_keys
+            yield Record(location, item if is_standard else {columns.rename(key): value for key, value in item.items()})
         else:
-            yield Record(place, {}, "it is not a JSON object; write it as {...} on one line")
+            yield Record(location, {}, "it is not a JSON object; write it as {...} on one line")
 
 
 def read_records(path: Path, columns: Columns, sheet: str | None = None) -> Iterator[Record]:
+    """Return the records of a workbook, a JSON or JSON Lines file, or a delimited text file."""
     kind = file_kind(path)
     if kind in WORKBOOKS:
         return _table_records(path, _workbook_rows(path, columns, sheet), columns)
@@ -79,7 +86,10 @@ def read_records(path: Path, columns: Columns, sheet: str | None = None) -> Iter
 
 
 def json_items(path: Path, content: Any) -> Iterator[tuple[str, Any]]:
-    """The items of `json_content`: lines, a list, or the only list of objects inside an object."""
+    """Return (location, item) pairs from the result of `json_content`.
+
+    The content may be JSON Lines, a list, or an object that holds exactly one list of objects.
+    """
     if isinstance(content, Iterator):
         return content
     if isinstance(content, dict):
@@ -92,7 +102,10 @@ def json_items(path: Path, content: Any) -> Iterator[tuple[str, Any]]:
 
 
 def json_content(path: Path) -> Any:
-    """The file's one JSON value or, if it has one on each line, an iterator of them; either may bear either name."""
+    """Return a file's JSON value or, for JSON Lines, an iterator of (location, value) pairs.
+
+    Both layouts are accepted whatever the file's suffix.
+    """
     text = read_text(path)
     try:
         content = json.loads(text)
@@ -113,7 +126,7 @@ def _json_lines(text: str) -> Iterator[tuple[str, Any]]:
 
 
 def _lines(text: str) -> io.TextIOWrapper:
-    """With their ends as they are. A StringIO would take four bytes a character."""
+    """Return a stream of the lines, with their endings unchanged. A StringIO would take four bytes a character."""
     return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
 
 
@@ -134,24 +147,24 @@ def _workbook_rows(path: Path, columns: Columns, sheet: str | None) -> Iterator[
         raise UserError(f"Cannot read {path} as a workbook ({error}); save its table alone, or as CSV.") from None
     if not sheets:
         raise UserError(f"{path} has no sheet {sheet!r}; it has {', '.join(workbook.sheet_names)}.")
-    fitting = [name for name, rows in sheets.items() if any(map(columns.are_in, rows[:_TITLE_ROWS]))]
-    if len(fitting) > 1:
-        raise UserError(f"Several sheets of {path} fit ({', '.join(fitting)}); choose one with --sheet.")
-    return ([cell_text(cell) for cell in row] for row in sheets[(fitting or names)[0]])
+    matching = [name for name, rows in sheets.items() if any(map(columns.are_in, rows[:_TITLE_ROWS]))]
+    if len(matching) > 1:
+        raise UserError(f"Several sheets of {path} fit ({', '.join(matching)}); choose one with --sheet.")
+    return ([cell_text(cell) for cell in row] for row in sheets[(matching or names)[0]])
 
 
 def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
-    """The separator is whichever one reveals the required headings."""
+    """Yield the rows of a CSV-like file, using the separator that reveals the required headings."""
     text = read_text(path)
     lines = _lines(text)
     top = [line[:10_000] for line in itertools.islice(lines, _TITLE_ROWS)]
-    fitting = (
+    matching = (
         separator
         for line in top
         for separator in _SEPARATORS
         if columns.are_in(re.split(f"[{separator}]", line.replace('"', "")))
     )
-    separator = next(fitting, max(_SEPARATORS, key="".join(top[:1]).count))
+    separator = next(matching, max(_SEPARATORS, key="".join(top[:1]).count))
     lines.seek(0)
     # Tab-separated files are often written with no quoting, so a quote may be just a character.
     quoted = separator != "\t" or not re.search(r'(?m)(^|\t)"([^"\t]|"")*"[^"\t\r\n]', text)
@@ -163,7 +176,9 @@ def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
             count += 1
             yield [cell.strip() for cell in row]
     except csv.Error as error:
-        raise UserError(f"{path} row {count + 1} has a stray or unclosed quote ({error}); mend it.") from None
+        raise UserError(
+            f"{path} row {count + 1} has a stray or unclosed quote ({error}); close or remove it."
+        ) from None
 
 
 def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> Iterator[Record]:
@@ -183,6 +198,7 @@ def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> I
 
 
 def _find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns) -> list[str]:
+    """Consume `rows` up to the header, which may follow some title rows, and return it."""
     widest: list[str] = []
     for _, cells in itertools.islice(rows, _TITLE_ROWS):
         if columns.are_in(cells):
@@ -190,6 +206,6 @@ def _find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Col
         widest = max(widest, [cell for cell in cells if cell], key=len)
     if not widest:
         raise UserError(f"{path} is empty.")
-    lacking = next(name for name in columns.required if name not in map(columns.rename, widest))
+    missing = next(name for name in columns.required if name not in map(columns.rename, widest))
     found = ", ".join(heading[:30] for heading in widest[:12])
-    raise UserError(f"{path} has no {lacking!r} column (it has {found}); name it with --column {lacking}=NAME.")
+    raise UserError(f"{path} has no {missing!r} column (it has {found}); name it with --column {missing}=NAME.")

@@ -11,19 +11,20 @@ from vqa_tf.data.example import Example
 
 
 def relative_to(folder: Path) -> Callable[[Path], str]:
-    """Writes a photo's path as seen from `folder`, so that the two can move together."""
+    """Return a function that makes a photo's path relative to `folder`, so that the two can move together."""
     base = folder.resolve()
     parent = functools.cache(lambda photos: Path(os.path.relpath(photos.resolve(), base)).as_posix())
     return functools.cache(lambda image: f"{parent(image.parent)}/{image.name}")
 
 
 def json_lines(records: Iterable[dict[str, Any]]) -> str:
+    """Return the records as JSON Lines text."""
     encode = json.JSONEncoder(ensure_ascii=False).encode
     return "".join(encode(record) + "\n" for record in records)
 
 
 def examples_as_json_lines(examples: Iterable[Example], folder: Path) -> str:
-    """For a file in `folder`."""
+    """Return the examples as JSON Lines text, with photo paths relative to `folder`."""
     relative = relative_to(folder)
     optional = ("answers", "choices", "question_type", "answer_type", "group")
     return json_lines(

@@ -1,1 +1,1 @@
-"""Every setting with its default, and the files that supply them. Nothing here is slow to import."""
+"""Every setting with its default, and the TOML files that supply values. Nothing here is slow to import."""

@@ -8,51 +8,81 @@ from vqa_tf.settings.data import DataSettings, NovelSettings
 
 
 class PrecomputedSettings(Settings):
-    precomputed: Path | None = setting(None, "Photo vectors, if not in the file that the model was trained on.")
+    """The setting for models that read photo vectors from a file."""
+
+    precomputed: Path | None = setting(
+        None, "File of precomputed photo vectors. By default, the one that the model was trained on."
+    )
 
 
 class AnswerSettings(PrecomputedSettings):
-    min_score: float = setting(0.0, 'Answer "not sure" below this score.', ge=0, le=1)
+    """Settings shared by the commands that answer questions."""
+
+    min_score: float = setting(0.0, 'Answer "not sure" when the best answer scores below this.', ge=0, le=1)
 
 
 class AskSettings(AnswerSettings):
-    top: int = setting(5, "How many answers to rank.", ge=1)
-    choice: tuple[str, ...] = setting((), "An answer to choose among; give it once for each.")
-    explain: Path | None = setting(None, "PNG file to draw where the model looked and which words it weighed.")
-    overwrite: bool = setting(False, "Replace --explain if it exists.")
+    """Settings of `ask`."""
+
+    top: int = setting(5, "Number of answers to show.", ge=1)
+    choice: tuple[str, ...] = setting((), "A candidate answer for a multiple-choice question. Repeat for each one.")
+    explain: Path | None = setting(
+        None, "PNG file to write, showing the model's attention over the photo and the words."
+    )
+    overwrite: bool = setting(False, "Replace the --explain file if it exists.")
 
 
 class PredictSettings(AnswerSettings, DataSettings):
+    """Settings of `predict`."""
+
     out: Path | None = setting(None, "Results file to write. By default, standard output.")
-    overwrite: bool = setting(False, "Replace --out if it exists.")
+    overwrite: bool = setting(False, "Replace the --out file if it exists.")
 
 
 class EvaluateSettings(NovelSettings, AnswerSettings, DataSettings):
-    results: Path | None = setting(None, "Results file to score instead of a model.")
+    """Settings of `evaluate`."""
+
+    results: Path | None = setting(None, "Score this file of predicted answers instead of running a model.")
     rule: Literal["current", "legacy", "three-of-ten", "exact"] | None = setting(
-        None, "Scoring rule. By default, current for ten answers and exact for one."
+        None,
+        "Accuracy metric. By default, current (the official VQA metric) for rows with ten answers, and exact for rows"
+        " with one.",
     )
     open_ended: bool = setting(False, "Ignore the choices of multiple-choice questions.")
-    against: Path | None = setting(None, "Second model or export to compare with, on rows that neither trained on.")
-    report: Path | None = setting(None, "HTML file to write, with scores, curves, confusions and a gallery.")
-    overwrite: bool = setting(False, "Replace --report if it exists.")
+    against: Path | None = setting(
+        None, "A second model or export to compare with, on the rows that neither was trained on."
+    )
+    report: Path | None = setting(None, "HTML report to write, with scores, curves, confusions and example photos.")
+    overwrite: bool = setting(False, "Replace the --report file if it exists.")
 
 
 class ServeSettings(AnswerSettings):
+    """Settings of `serve`."""
+
     host: str = setting("127.0.0.1", "Address to listen on. 0.0.0.0 lets in anyone who can reach this machine.")
-    port: int = setting(8501, "Port to listen on. 0 takes any free one.", ge=0, le=65535)
+    port: int = setting(8501, "Port to listen on. 0 picks a free one.", ge=0, le=65535)
 
 
 class CaseSettings(PrecomputedSettings, DataSettings):
-    rows: int = setting(2000, "Most rows of the data to compare on.", ge=1)
+    """Settings that choose the test cases on which an export is compared with its source model."""
+
+    rows: int = setting(2000, "Maximum number of rows on which to compare the export with its source model.", ge=1)
 
 
 class VerifySettings(CaseSettings):
-    model: Path | None = setting(None, "The source model, if it has moved since the export.")
+    """Settings of `verify`."""
+
+    model: Path | None = setting(None, "Folder of the source model, if it has moved since the export.")
 
 
 class ExportSettings(CaseSettings):
-    data: Path | None = setting(None, "Questions to verify on. By default, generated cases.")
+    """Settings of `export`."""
+
+    data: Path | None = setting(
+        None, "File of questions to verify the export on. By default, test cases are generated."
+    )
     precision: Literal["float32", "float16", "int8"] | None = setting(
-        None, "TFLite: by default the smallest that keeps the answers on --data, else float16."
+        None,
+        "Precision of a TFLite export's weights. By default, the smallest that keeps the answers on --data, or else "
+        "float16.",
     )

@@ -1,4 +1,4 @@
-"""The base class of all settings, which checks the values that users give."""
+"""The base class of all settings, which validates the values that users give."""
 
 import difflib
 import re
@@ -20,7 +20,7 @@ class Settings(BaseModel):
 
     @classmethod
     def of(cls, values: Mapping[str, Any]) -> Self:
-        """Make settings from a user's values, in which None stands for the default.
+        """Build settings from a user's values, in which None stands for the default.
 
         Raises:
             UserError: A name is unknown, or a value is of the wrong type or out of range.
@@ -36,18 +36,18 @@ class Settings(BaseModel):
 
     @classmethod
     def within(cls, larger: Settings) -> Self:
-        """Return the part of `larger` that this class declares."""
+        """Return settings of this class, with their values copied from `larger`."""
         return cls(**{name: getattr(larger, name) for name in cls.model_fields})
 
     def without_paths(self) -> dict[str, Any]:
-        """Return the values that can be stored or hashed. Paths mean nothing on another machine."""
+        """Return the values to store or hash. Paths are left out, since they mean nothing on another machine."""
         fields = type(self).model_fields
         return {name: value for name, value in self if value_type(fields[name].annotation).base is not Path}
 
     @field_validator("*", mode="before")
     @classmethod
     def _normalize(cls, value: Any, info: ValidationInfo) -> Any:
-        """Accept values as people write them: one for a list, any letter case for a choice, and ~ in a path."""
+        """Accept a single value for a list, any letter case for a choice, and ~ in a path."""
         kind = value_type(cls.model_fields[str(info.field_name)].annotation)
 
         def normalized(item: Any) -> Any:
@@ -67,6 +67,8 @@ class Settings(BaseModel):
 
 
 class ValueType(typing.NamedTuple):
+    """The type of a setting's values, whether it takes a list of them, and its choices if it has any."""
+
     base: type
     is_list: bool
     choices: tuple[str, ...]

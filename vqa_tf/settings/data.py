@@ -9,58 +9,106 @@ MAX_CORPUS_WORDS = 20_000
 
 
 class DataSettings(Settings):
-    images: Path | None = setting(None, "Folder that photo paths start from. By default, the file's own.")
-    annotations: Path | None = setting(None, "Answers to an official VQA file. By default, found beside it.")
-    column: tuple[str, ...] = setting((), "Your name for a column, as in image=Photo.")
-    sheet: str | None = setting(None, "Sheet of an Excel workbook, if several hold questions.")
+    """Settings for reading a file of questions."""
+
+    images: Path | None = setting(
+        None, "Folder that photo paths are relative to. By default, the folder of the data file."
+    )
+    annotations: Path | None = setting(
+        None, "Annotations (answers) for an official VQA questions file. By default, looked for beside it."
+    )
+    column: tuple[str, ...] = setting(
+        (), "Map a column to your own heading, as in image=Photo. Repeat for each column."
+    )
+    sheet: str | None = setting(None, "Sheet to read from an Excel workbook, if several hold questions.")
 
 
 class PhotoSettings(Settings):
+    """The setting that chooses the image features."""
+
     features: str = setting(
         "vgg16",
-        "vgg16, inception, mobilenet, siglip, thumbnail, A+B (early fusion), none (question only), "
-        "an attribute folder, a TF Hub handle or a file of vectors.",
+        "Image features: vgg16, inception, mobilenet, siglip, thumbnail, A+B (early fusion), none (question only), an"
+        " attribute predictor's folder, a TF Hub handle or a file of vectors.",
     )
 
 
 class FeatureSettings(PhotoSettings, DataSettings):
-    grid: bool = setting(False, "Also store the grid of regions, which models with attention read.")
-    shard: str = setting("0/1", "I/N: take every Nth photo from the Ith, counting from 0.")
+    """Settings of `features`."""
+
+    grid: bool = setting(False, "Also store the grid of region features, which models with attention need.")
+    shard: str = setting(
+        "0/1", "Process one shard of the photos. I/N takes every Nth photo, starting at the Ith (counted from 0)."
+    )
 
 
 class SeedSettings(Settings):
-    seed: int = setting(0, "Seed of everything random.", ge=0, lt=2**31)
+    """The setting for commands that use random numbers."""
+
+    seed: int = setting(0, "Random seed.", ge=0, lt=2**31)
 
 
 class CorpusSettings(Settings):
-    corpus: tuple[Path, ...] = setting((), "Text file or folder, plain or gzipped; give it once for each.")
+    """The setting for commands that read a text corpus."""
+
+    corpus: tuple[Path, ...] = setting(
+        (), "Text file (plain or gzipped) or folder of them to learn from. Repeat for each one."
+    )
 
 
 class VectorSettings(Settings):
-    vectors: Path | None = setting(None, "word2vec or GloVe file. By default, gensim trains them on the corpus.")
+    """The setting for commands that use word vectors."""
+
+    vectors: Path | None = setting(
+        None, "File of word2vec or GloVe word vectors. By default, gensim trains vectors on the corpus."
+    )
 
 
 class NovelSettings(Settings):
-    novel_words: Path | None = setting(None, "List of novel nouns, one on each line.")
+    """The setting that lists the novel nouns, which are held out of training."""
+
+    novel_words: Path | None = setting(
+        None, "File that lists the novel nouns (those held out of training), one on each line."
+    )
 
 
 class SplitSettings(SeedSettings, NovelSettings, DataSettings):
-    group: str | None = setting(None, "Column whose rows stay together wherever photos do.")
-    random: bool = setting(False, "Hold out photos at random instead of nouns.")
-    share: float = setting(0.2, "Share of each cluster's nouns, or of the photos, to hold out.", gt=0, lt=1)
-    clusters: int = setting(14, "Clusters of nouns that are asked about alike.", ge=1)
-    min_count: int = setting(10, "Questions that a noun needs to be considered.", ge=1)
+    """Settings of `split`."""
+
+    group: str | None = setting(
+        None, "Column that groups rows. Like the rows of one photo, a group is kept on one side of a split by photo."
+    )
+    random: bool = setting(False, "Hold out random photos instead of nouns.")
+    share: float = setting(
+        0.2, "Fraction to hold out: of each cluster's nouns or, with --random, of the photos.", gt=0, lt=1
+    )
+    clusters: int = setting(
+        14, "Number of clusters into which nouns are grouped by the kinds of question asked about them.", ge=1
+    )
+    min_count: int = setting(10, "Minimum number of questions that must mention a noun for it to be held out.", ge=1)
 
 
 class VocabSettings(SeedSettings, VectorSettings, CorpusSettings, NovelSettings, DataSettings):
-    similarity: float = setting(0.4, "General: least cosine to a known word.", ge=0, lt=1)
-    neighbours: int = setting(10, "General: most corpus words that one known word brings in.", ge=1)
-    min_count: int = setting(6, "Corpus: least uses of a word.", ge=1)
-    max_size: int = setting(MAX_CORPUS_WORDS, "Corpus: most words.", ge=1)
-    setting: Literal["train", "oracle", "general", "corpus"] = setting("train", "Which words.")
+    """Settings of `vocab`."""
+
+    similarity: float = setting(
+        0.4, "With --setting general: minimum cosine similarity of an added word to a known word.", ge=0, lt=1
+    )
+    neighbours: int = setting(
+        10, "With --setting general: maximum number of corpus words added for each known word.", ge=1
+    )
+    min_count: int = setting(6, "With --setting corpus: minimum number of times that a word must occur.", ge=1)
+    max_size: int = setting(MAX_CORPUS_WORDS, "With --setting corpus: maximum number of words.", ge=1)
+    setting: Literal["train", "oracle", "general", "corpus"] = setting(
+        "train",
+        "Words to include: those of the training questions (train), those and the novel words (oracle), those and "
+        "similar corpus words (general), or the corpus's most frequent words (corpus).",
+    )
 
 
 class PairSettings(SeedSettings, CorpusSettings):
-    vocab: Path | None = setting(None, "Pair only the classes that this word list can name.")
-    photos: int = setting(20, "Photos for each word.", ge=1)
-    sentences: int = setting(20, "Sentences for each word.", ge=1)
+    """Settings of `pair`."""
+
+    vocab: Path | None = setting(None, "Vocabulary file. Only the classes that its words can name are paired.")
+    photos: int = setting(20, "Number of photos for each word.", ge=1)
+    sentences: int = setting(20, "Number of sentences for each word.", ge=1)

@@ -1,4 +1,4 @@
-"""Reading `vqa-tf.toml` and recipes."""
+"""Reading settings from `vqa-tf.toml` and from recipes, which are TOML files of preset values."""
 
 import tomllib
 from collections import Counter
@@ -15,21 +15,22 @@ _RECIPES = Path(vqa_tf.recipes.__file__).parent
 
 
 def setting_name(key: str) -> str:
+    """Return a TOML key as a field name, such as `batch_size` for `Batch-Size`."""
     return key.strip().lower().replace("-", "_").replace(" ", "_")
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    """Keys are spelt as Python names, so `Batch-Size` is `batch_size`; 2.0 is 2, and a backslash is a slash."""
+    """Read a TOML file, turning keys into field names, whole floats into ints and backslashes into slashes."""
 
-    def renamed(value: Any) -> Any:
+    def normalize(value: Any) -> Any:
         match value:
             case dict():
-                table = {setting_name(key): renamed(item) for key, item in value.items()}
+                table = {setting_name(key): normalize(item) for key, item in value.items()}
                 for name in Counter(map(setting_name, value)) - Counter(table.keys()):
                     raise UserError(f"{path} sets {name!r} twice, in different spellings; remove one.")
                 return table
             case list():
-                return [renamed(item) for item in value]
+                return [normalize(item) for item in value]
             case float() if value.is_integer():
                 return int(value)
             case str() if set(value) & set("\b\t\n\f\r"):
@@ -41,7 +42,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         return value
 
     try:
-        return renamed(tomllib.loads(read_text(path)))
+        return normalize(tomllib.loads(read_text(path)))
     except tomllib.TOMLDecodeError as error:
         raise UserError(
             f"{path} is not valid TOML: {error}; text needs quotes, and Windows paths 'single' ones."
@@ -49,7 +50,7 @@ def read_toml(path: Path) -> dict[str, Any]:
 
 
 def recipe_file(recipe: str | Path) -> Path:
-    """A file of the user's, or a recipe that comes with the package."""
+    """Return the path of a recipe, which is either a user's file or the name of a built-in recipe."""
     for path in (Path(recipe), _RECIPES / f"{str(recipe).lower()}.toml"):
         if path.is_file():
             return path
@@ -58,15 +59,18 @@ def recipe_file(recipe: str | Path) -> Path:
 
 
 def recipe_values(recipe: str | None, command: str, conditions: Collection[str] = ()) -> dict[str, Any]:
-    """The top-level values, then `[command]`, then any table below it that is named after a condition."""
+    """Return a recipe's settings for a command.
+
+    Top-level values are overridden by `[command]`, and those by any nested table named after one of `conditions`.
+    """
     if recipe is None:
         return {}
-    wanted = {setting_name(name) for name in (command, *conditions)}
+    sections = {setting_name(name) for name in (command, *conditions)}
 
     def collect(table: dict[str, Any]) -> dict[str, Any]:
         values = {name: value for name, value in table.items() if not isinstance(value, dict)}
         for name, value in table.items():
-            if isinstance(value, dict) and name in wanted:
+            if isinstance(value, dict) and name in sections:
                 values |= collect(value)
         return values
 

@@ -19,109 +19,186 @@ from vqa_tf.settings.data import (
 ArchitectureName = Literal["1", "2", "mlp", "routed", "coattention", "grounded"]
 ARCHITECTURE_NAMES: tuple[str, ...] = get_args(ArchitectureName)
 
-WEIGHT_INDEPENDENT_SETTINGS = ("dropout", "max_words", "share_prefixes")  # `--init` leaves these open
+WEIGHT_INDEPENDENT_SETTINGS = ("dropout", "max_words", "share_prefixes")  # may differ from the `--init` model's
 RUNS = Path("runs")
 
 
 class EncoderSettings(PhotoSettings):
-    """What a model and its autoencoder have in common."""
+    """Settings shared by a model and the autoencoder that pre-trains its question encoder."""
 
-    arch: ArchitectureName = setting("1", "Architecture.")
-    embedding_size: int = setting(200, "Width of a learnt word vector. Mlp and routed have none.", ge=1, le=8192)
-    lstm_size: int = setting(256, "Width of the LSTM.", ge=1, le=8192)
-    lstm_layers: int = setting(1, "Stacked LSTM layers.", ge=1, le=8)
-    dropout: float = setting(0.3, "Share of activations dropped in training, to the nearest 256th.", ge=0, lt=1)
-    max_words: int = setting(26, "Words read of each question or sentence.", ge=1, le=256)
-    centre_features: bool = setting(True, "Subtract the training photos' mean from their features.")
-    share_prefixes: bool = setting(True, "On a CPU, run the LSTM once for each opening that questions share.")
+    arch: ArchitectureName = setting("1", "Model architecture.")
+    embedding_size: int = setting(
+        200, "Size of the learnt word embeddings. The mlp and routed architectures have none.", ge=1, le=8192
+    )
+    lstm_size: int = setting(256, "Number of units in each LSTM layer.", ge=1, le=8192)
+    lstm_layers: int = setting(1, "Number of stacked LSTM layers.", ge=1, le=8)
+    dropout: float = setting(0.3, "Dropout rate, rounded to a multiple of 1/256.", ge=0, lt=1)
+    max_words: int = setting(26, "Maximum number of words read from each question or sentence.", ge=1, le=256)
+    centre_features: bool = setting(True, "Subtract the mean of the training photos' features from each photo's.")
+    share_prefixes: bool = setting(True, "On a CPU, save time by running the LSTM once for questions' common prefixes.")
 
 
 class ModelSettings(EncoderSettings):
-    fusion_size: int = setting(512, "Width at which question and photo meet.", ge=1, le=16384)
-    skip_connection: bool = setting(True, "Architecture 1: fuse as u + uv, not uv.")
+    """Settings that define a model's network."""
+
+    fusion_size: int = setting(512, "Size of the layer that combines the question with the photo.", ge=1, le=16384)
+    skip_connection: bool = setting(True, "With --arch 1: combine question u and photo v as u + u*v instead of u*v.")
     encoder: Literal["bow", "mean", "lstm"] = setting(
-        "bow", "Mlp, routed: a bag of words, or the mean of or an LSTM over --vectors."
+        "bow",
+        "Question encoder for --arch mlp or routed: a bag of words (bow), the mean of the words' --vectors (mean), or"
+        " an LSTM over them (lstm).",
     )
-    fit_routes: bool = setting(True, 'Routed: keep questions such as "Is it red or blue?" off the yes/no route.')
-    attention: Literal["parallel", "alternating", "report"] = setting("alternating", "Co-attention: its kind.")
-    cell_places: bool = setting(True, "Co-attention: tell each cell where in the photo it lies.")
-    attention_size: int = setting(64, "Co-attention: width at which places are scored.", ge=1, le=8192)
+    fit_routes: bool = setting(
+        True, 'With --arch routed: keep questions such as "Is it red or blue?" away from the yes/no network.'
+    )
+    attention: Literal["parallel", "alternating", "report"] = setting(
+        "alternating",
+        "With --arch coattention: the attention mechanism. The value report is the variant of Sharma et al.",
+    )
+    cell_places: bool = setting(True, "With --arch coattention: add a learnt position embedding to each grid cell.")
+    attention_size: int = setting(64, "With --arch coattention: size of the attention's hidden layer.", ge=1, le=8192)
 
 
 class FitSettings(SeedSettings):
-    out: Path | None = setting(None, "Folder to write. By default, one of its own under --runs.")
-    runs: Path = setting(RUNS, "Where runs without --out go. Only those in ./runs can be the default model.")
-    recipe: str | None = setting(None, "Settings to start from: thesis, report, or a TOML file.")
-    epochs: int | None = setting(None, "Passes over the data. By default, more for small data.", ge=1)
-    steps: int | None = setting(None, "Batches to train on, if --epochs is not given.", ge=1)
-    batch_size: int | None = setting(None, "Rows in a batch. By default, fewer for small data.", ge=1)
-    optimizer: Literal["adamw", "adam", "rmsprop", "sgd"] = setting("adamw", "Optimiser.")
-    learning_rate: float = setting(6e-3, "Peak or first learning rate.", gt=0)
-    schedule: Literal["one-cycle", "exponential", "staircase", "constant"] = setting(
-        "one-cycle", "Course of the learning rate."
+    """Settings of the training loop and the optimiser, shared by all commands that train."""
+
+    out: Path | None = setting(None, "Output folder. By default, the run gets its own folder under --runs.")
+    runs: Path = setting(
+        RUNS, "Parent folder for runs without --out. Only a run in ./runs can become the default model."
     )
-    decay_factor: float = setting(0.3, "Exponential and staircase: factor every --decay-steps.", gt=0)
-    decay_steps: int = setting(50_000, "Exponential and staircase: steps for one factor.", ge=1)
-    momentum: float = setting(0.9, "Adam's first beta, or SGD's momentum.", ge=0, lt=1)
-    weight_decay: float = setting(0.1, "Decoupled for adamw, else added to the gradient.", ge=0)
-    clip_value: float = setting(0.0, "Limit on each gradient value; 0 for none.", ge=0)
-    uniform_init: float = setting(0.0, "Start every weight uniform within this limit; 0 for each layer's own.", ge=0)
+    recipe: str | None = setting(None, "Preset settings to start from: thesis, report (Sharma et al.) or a TOML file.")
+    epochs: int | None = setting(None, "Number of passes over the data. By default, small data sets get more.", ge=1)
+    steps: int | None = setting(None, "Number of batches to train on, if --epochs is not given.", ge=1)
+    batch_size: int | None = setting(
+        None, "Number of rows in a batch. By default, small data sets get smaller batches.", ge=1
+    )
+    optimizer: Literal["adamw", "adam", "rmsprop", "sgd"] = setting("adamw", "Optimiser.")
+    learning_rate: float = setting(
+        6e-3, "Learning rate: the peak of the one-cycle schedule, or the start of the others.", gt=0
+    )
+    schedule: Literal["one-cycle", "exponential", "staircase", "constant"] = setting(
+        "one-cycle", "Learning-rate schedule."
+    )
+    decay_factor: float = setting(
+        0.3, "Exponential and staircase schedules: multiply the learning rate by this every --decay-steps.", gt=0
+    )
+    decay_steps: int = setting(
+        50_000, "Exponential and staircase schedules: number of steps for each --decay-factor.", ge=1
+    )
+    momentum: float = setting(0.9, "Momentum for SGD, or beta 1 for Adam and AdamW.", ge=0, lt=1)
+    weight_decay: float = setting(
+        0.1, "Weight decay: decoupled for adamw, and added to the gradient for other optimisers.", ge=0
+    )
+    clip_value: float = setting(0.0, "Clip each gradient value to this magnitude. 0 turns clipping off.", ge=0)
+    uniform_init: float = setting(
+        0.0,
+        "Initialise every weight uniformly between minus and plus this value. 0 keeps each layer's initialiser.",
+        ge=0,
+    )
 
 
 class TrainSettings(FitSettings, ModelSettings, DataSettings):
-    val: Path | None = setting(None, "Validation questions. By default, a tenth of the photos.")
-    group: str | None = setting(None, "Column whose rows stay together when validation is split off.")
-    vocab: Path | None = setting(None, "Word list to know beside the training questions' words.")
-    vectors: Path | None = setting(None, "word2vec or GloVe file, for --encoder mean or lstm.")
-    init: Path | None = setting(None, "Autoencoder to start from, or model to fine-tune: a folder, or ready.")
-    word_dropout: float = setting(0.0, "Share of words read as unknown in training.", ge=0, lt=1)
-    max_answers: int = setting(1000, "How many of the commonest answers the model can give.", ge=2)
-    answers: Literal["train", "open"] | None = setting(
-        None, "Grounded: may general words be answers? By default, unless the training answers form a closed set."
+    """Settings of `train`."""
+
+    val: Path | None = setting(
+        None, "File of validation questions. By default, a tenth of the data is held out, by photo."
     )
-    targets: Literal["soft", "modal"] = setting("soft", "Learn all of a row's answers, or the commonest.")
+    group: str | None = setting(
+        None, "Column that groups rows. A group stays together when validation rows are held out."
+    )
+    vocab: Path | None = setting(None, "File of words to add to the vocabulary of the training questions.")
+    vectors: Path | None = setting(None, "File of word2vec or GloVe word vectors, for --encoder mean or lstm.")
+    init: Path | None = setting(
+        None, 'Folder of a pre-trained autoencoder or of a model to fine-tune, or "ready" for the ready model.'
+    )
+    word_dropout: float = setting(0.0, "Fraction of words replaced by the unknown word in training.", ge=0, lt=1)
+    max_answers: int = setting(1000, "Number of most frequent training answers that the model can give.", ge=2)
+    answers: Literal["train", "open"] | None = setting(
+        None,
+        "With --arch grounded: give only training answers (train), or general words too (open). By default, open "
+        "unless the training answers form a closed set.",
+    )
+    targets: Literal["soft", "modal"] = setting(
+        "soft", "Train on all of a row's answers (soft), or on the most frequent one (modal)."
+    )
 
 
 class PretrainSettings(FitSettings, EncoderSettings, NovelSettings, VectorSettings, CorpusSettings):
+    """Settings of `pretrain`."""
+
     arch: Literal["1", "2"] = setting("1", "Architecture whose question encoder to pre-train.")
-    vocab: Path | None = setting(None, "Word list. By default, the corpus's commonest words.")
-    init: Path | None = setting(None, "Autoencoder to go on from. Words new to it start from --vectors.")
-    pairs: Path | None = setting(None, "Photos and sentences from `pair`, for a multimodal autoencoder.")
-    word_dropout: float = setting(0.3, "Share of words hidden from the encoder in training.", ge=0, lt=1)
-    sampled_words: int = setting(512, "Words beside a batch's own that stand in for the softmax; 0 for all.", ge=0)
-    max_words: int = setting(16, "Words read of each sentence.", ge=1, le=256)
-    dropout: float = setting(0.1, "Share of activations dropped in training, to the nearest 256th.", ge=0, lt=1)
+    vocab: Path | None = setting(None, "Vocabulary file. By default, the most frequent words of the corpus.")
+    init: Path | None = setting(
+        None, "Autoencoder to continue training from. Words that are new to it are initialised from --vectors."
+    )
+    pairs: Path | None = setting(None, "Photo and sentence pairs made by `pair`, to train a multimodal autoencoder.")
+    word_dropout: float = setting(0.3, "Fraction of words hidden from the encoder in training.", ge=0, lt=1)
+    sampled_words: int = setting(
+        512,
+        "Number of words that the sampled softmax draws, besides those in the batch. 0 uses the full softmax.",
+        ge=0,
+    )
+    max_words: int = setting(16, "Maximum number of words read from each sentence.", ge=1, le=256)
+    dropout: float = setting(0.1, "Dropout rate, rounded to a multiple of 1/256.", ge=0, lt=1)
 
 
 class AttributeSettings(FitSettings, NovelSettings, PhotoSettings, DataSettings):
-    exclude: tuple[Path, ...] = setting((), "Questions whose photos must not be trained on.")
-    attributes: int = setting(1000, "How many of the commonest words to predict.", ge=1)
-    learning_rate: float = setting(3e-3, "Peak or first learning rate.", gt=0)
-    hidden_size: int = setting(512, "Width of the hidden layer.", ge=1)
-    vgg_head: bool = setting(False, "Use VGG's own fc6 and fc7 as the hidden layers, as the paper does.")
+    """Settings of `attributes`."""
+
+    exclude: tuple[Path, ...] = setting(
+        (), "File of questions whose photos must be left out of training. Repeat for each file."
+    )
+    attributes: int = setting(1000, "Number of most frequent words to predict as attributes.", ge=1)
+    learning_rate: float = setting(
+        3e-3, "Learning rate: the peak of the one-cycle schedule, or the start of the others.", gt=0
+    )
+    hidden_size: int = setting(512, "Size of the hidden layer.", ge=1)
+    vgg_head: bool = setting(False, "Use VGG-16's fc6 and fc7 as the hidden layers, as the original paper does.")
 
 
 class ExperimentSettings(NovelSettings, VectorSettings, CorpusSettings):
+    """Settings of `experiment`."""
+
     data: Path | None = setting(None, "Folder with train, val and test files, or a file of questions to split.")
-    original: Path | None = setting(None, "Folder with the ordinary split, for rows that compare with it.")
-    classes: Path | None = setting(None, "Folders of labelled photos, for rows with text+im.")
-    captions: tuple[Path, ...] = setting((), "Captions or labels, for rows with attributes.")
-    more_captions: tuple[Path, ...] = setting((), "Further ones, for rows with attributes = novel+more.")
-    glove: Path | None = setting(None, "GloVe file, for rows with word_vectors = glove. --vectors is for word2vec.")
-    at_epochs: tuple[PositiveInt, ...] = setting((), "An epoch whose validation score gets a column; once for each.")
-    seeds: tuple[NonNegativeInt, ...] = setting((0,), "A seed to run each row with; give it once for each.")
-    only: tuple[str, ...] = setting((), "Name of a row to run; give it once for each. By default, all.")
-    out: Path | None = setting(None, "Folder for the runs and the tables. By default, one in ./runs.")
+    original: Path | None = setting(
+        None, "Folder with the data's original split, for table rows with split = original."
+    )
+    classes: Path | None = setting(
+        None, "Folder with a subfolder of photos for each class, for table rows with aux = text+im."
+    )
+    captions: tuple[Path, ...] = setting((), "File of captions or labels, for table rows that set attributes.")
+    more_captions: tuple[Path, ...] = setting(
+        (), "Additional captions or labels, for table rows with attributes = novel+more."
+    )
+    glove: Path | None = setting(
+        None, "GloVe file, for table rows with word_vectors = glove. Use --vectors for word2vec."
+    )
+    at_epochs: tuple[PositiveInt, ...] = setting(
+        (), "Add a column with the validation score at this epoch. Repeat for each epoch."
+    )
+    seeds: tuple[NonNegativeInt, ...] = setting((0,), "Random seed to run every table row with. Repeat for each seed.")
+    only: tuple[str, ...] = setting(
+        (), "Run only the table row with this name. Repeat for each row. By default, all are run."
+    )
+    out: Path | None = setting(None, "Output folder for the runs and the tables. By default, a folder in ./runs.")
 
 
 class ExperimentRow(Settings):
-    """Any other key of a row is a setting of `train`."""
+    """One row of an experiment's table. Any other key in the row is a setting of `train`."""
 
-    name: str = setting("", "What the table calls it.")
-    arch: str = setting("1", "Architecture.")
-    features: tuple[str, ...] = setting((), "As for train. Several make a late fusion.")
-    aux: Literal["none", "text", "text+im"] = setting("none", "What to pre-train on.")
-    vocab: Literal["train", "oracle", "general", "expanded", "corpus"] = setting("train", "Vocabulary.")
-    attributes: Literal["common", "novel", "novel+more"] | None = setting(None, "Learn attributes as features.")
-    word_vectors: Literal["word2vec", "glove"] | None = setting(None, "Which file an --encoder reads.")
-    split: Literal["novel", "original"] = setting("novel", "Which data.")
+    name: str = setting("", "Name of the row in the table.")
+    arch: str = setting("1", "Model architecture.")
+    features: tuple[str, ...] = setting((), "Image features, as for train. A list of several makes a late fusion.")
+    aux: Literal["none", "text", "text+im"] = setting(
+        "none", "Auxiliary data to pre-train on: none, text, or text and photos."
+    )
+    vocab: Literal["train", "oracle", "general", "expanded", "corpus"] = setting(
+        "train", "Which words the vocabulary includes."
+    )
+    attributes: Literal["common", "novel", "novel+more"] | None = setting(
+        None, "Train an attribute predictor on these words, and use it as image features."
+    )
+    word_vectors: Literal["word2vec", "glove"] | None = setting(None, "Which word vectors the question encoder reads.")
+    split: Literal["novel", "original"] = setting(
+        "novel", "Which split to use: the novel-object split or the original one."
+    )
