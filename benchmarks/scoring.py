@@ -11,7 +11,7 @@ from vqa_tf.data.example import Example
 from vqa_tf.evaluation import rules
 
 # The peer shares our tables of marks and words, and none of our code.
-_MARKS, _REPLACEMENTS, _ARTICLES = rules._MARKS, rules._REPLACEMENTS, rules._ARTICLES
+_MARKS, _REPLACEMENTS, _ARTICLES = rules._PUNCTUATION, rules._REPLACEMENTS, rules._ARTICLES
 _GROUPED_DIGITS, _PERIOD = re.compile(r"\d,\d"), re.compile(r"\.(?!\d)")
 
 _PEOPLE, _PHRASES = 10, 120_000

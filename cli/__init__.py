@@ -1,1 +1,1 @@
-"""The vqa-tf command."""
+"""The `vqa-tf` command, with the demo, the experiment runner and the server."""

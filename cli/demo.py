@@ -1,4 +1,4 @@
-"""`demo`: the whole path from a CSV file to answers and verified exports, on pictures of shapes."""
+"""The `demo` command, which goes from a CSV file to answers and verified exports on pictures of shapes."""
 
 import csv
 import io
@@ -32,6 +32,7 @@ _QUESTIONS = ("What shape is in the image?", "What color is the shape?", "Is the
 
 
 def run_demo(folder: Path) -> None:
+    """Write the easy-VQA data to `folder`, then train, evaluate, ask and export there."""
     write_easy_vqa(folder)
     if not (folder / SETTINGS_FILE).exists():  # the user may have changed it
         write_text(folder / SETTINGS_FILE, _SETTINGS)
@@ -46,7 +47,7 @@ def run_demo(folder: Path) -> None:
 
 
 def write_easy_vqa(folder: Path) -> None:
-    """Writes train.csv, test.csv, their pictures, and corpus.txt with the training questions as text."""
+    """Write train.csv, test.csv, their pictures, and corpus.txt with the training questions as text."""
     splits = {
         "train": (easy_vqa.get_train_questions(), easy_vqa.get_train_image_paths()),
         "test": (easy_vqa.get_test_questions(), easy_vqa.get_test_image_paths()),

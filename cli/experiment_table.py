@@ -1,4 +1,4 @@
-"""An experiment's results as Markdown and CSV, with the spread over seeds."""
+"""Formatting an experiment's results as Markdown and CSV, with the mean and standard deviation over seeds."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ _DESCRIPTION = ("row", "arch", "features", "aux", "vocab")
 
 
 def scores_of(summary: dict[str, Any], prefix: str = "") -> Scores:
-    """The thesis's columns, and the same for each kind of photo (its Table A.1)."""
+    """Return the thesis's columns from a summary, overall and for seen and new photos (its Table A.1)."""
     scores = {name: summary.get(name) for name in ("overall", *_TYPES)}
     for part, short in _PHOTOS.items():
         within = summary["parts"].get(part, {})
@@ -31,8 +31,8 @@ def scores_of(summary: dict[str, Any], prefix: str = "") -> Scores:
     return {prefix + name: score for name, score in scores.items() if score is not None}
 
 
-def scores_at(model: Path, epochs: Sequence[int]) -> Scores:
-    """Validation scores on the way, for the epochs that training reached. A fusion has none of its own."""
+def epoch_scores(model: Path, epochs: Sequence[int]) -> Scores:
+    """Return the validation accuracy at each of `epochs` that training reached. A fusion has none."""
     found = list(histories(model)) if epochs else []
     history = found[0]["val_accuracy"] if len(found) == 1 else ()
     return {f"epoch {epoch} (val)": float(history[epoch - 1]) for epoch in epochs if epoch <= len(history)}
@@ -44,22 +44,23 @@ def _describe(row: ExperimentRow) -> list[str]:
 
 
 def _spreads(results: Results) -> tuple[list[str], list[dict[str, tuple[float, float | None]]]]:
-    """All columns, and each row's mean and standard deviation in those that it has."""
+    """Return all column names, and each row's mean and standard deviation in the columns that it has."""
     columns = list(dict.fromkeys(name for _, seeds in results for scores in seeds for name in scores))
     rows = []
     for _, seeds in results:
         values = {name: [scores[name] for scores in seeds if name in scores] for name in columns}
         rows.append(
             {
-                name: (statistics.mean(own), statistics.stdev(own) if len(own) > 1 else None)
-                for name, own in values.items()
-                if own
+                name: (statistics.mean(per_seed), statistics.stdev(per_seed) if len(per_seed) > 1 else None)
+                for name, per_seed in values.items()
+                if per_seed
             }
         )
     return columns, rows
 
 
 def as_markdown(results: Results) -> str:
+    """Return the results as a Markdown table, without the breakdown of seen and new photos by answer type."""
     columns, spreads = _spreads(results)
     columns = [name for name in columns if ": " not in name]
 
@@ -67,19 +68,22 @@ def as_markdown(results: Results) -> str:
         return "" if spread is None else f"{spread[0]:.2f}" + ("" if spread[1] is None else f" ± {spread[1]:.2f}")
 
     rows = [
-        [*_describe(row), *(cell(own.get(name)) for name in columns)]
-        for (row, _), own in zip(results, spreads, strict=True)
+        [*_describe(row), *(cell(by_column.get(name)) for name in columns)]
+        for (row, _), by_column in zip(results, spreads, strict=True)
     ]
     return markdown_table([*_DESCRIPTION, *columns], rows)
 
 
 def as_csv(results: Results) -> str:
+    """Return the results as CSV, with every column and its standard deviation."""
     columns, spreads = _spreads(results)
     text = io.StringIO()
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*_DESCRIPTION, "seeds", *(f"{name}{suffix}" for name in columns for suffix in ("", " sd"))])
-    for (row, seeds), own in zip(results, spreads, strict=True):
+    for (row, seeds), by_column in zip(results, spreads, strict=True):
         description = [_FORMULA_START.sub("'", cell) for cell in _describe(row)]
-        numbers = ["" if value is None else f"{value:.2f}" for name in columns for value in own.get(name, (None, None))]
+        numbers = [
+            "" if value is None else f"{value:.2f}" for name in columns for value in by_column.get(name, (None, None))
+        ]
         writer.writerow([*description, len(seeds), *numbers])
     return text.getvalue()

@@ -26,21 +26,25 @@ from vqa_tf.settings.data import DataSettings, FeatureSettings, PairSettings, Sp
 from vqa_tf.settings.toml_files import SETTINGS_FILE
 from vqa_tf.settings.training import AttributeSettings, ExperimentSettings, PretrainSettings, TrainSettings
 
-_CTRL_C = 130  # the status that typer gives it
+_CTRL_C = 130  # typer's exit status after Ctrl+C
+
+OutFile = Annotated[Path, typer.Option("--out", help="File to write.")]
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 
 @app.callback()
 def _read_settings_file(context: typer.Context) -> None:
-    """Train a small model that answers questions about photos, and ship it."""
+    """Train, evaluate and deploy small models that answer questions about photos."""
     group: Any = context.command
     context.default_map = option_defaults(group.commands)
 
 
 @app.command()
-def demo(out: Annotated[Path, typer.Option(help="Folder for its data and model.")] = Path("vqa-demo")) -> None:
-    """Train on pictures of shapes, evaluate, and answer a few questions."""
+def demo(
+    out: Annotated[Path, typer.Option(help="Folder for the demo's data, model and exports.")] = Path("vqa-demo"),
+) -> None:
+    """Train and try a model on pictures of shapes."""
     from vqa_tf.cli.demo import run_demo
 
     run_demo(out)
@@ -53,10 +57,10 @@ def ask(
     questions: Annotated[list[str], typer.Argument(metavar="QUESTION...")],
     model: ModelOption = None,
     json: Json = False,
-    **settings: Any,
+    **options: Any,
 ) -> None:
     """Answer questions about a photo."""
-    replies = vqa_tf.ask(photo, questions, model, **settings)
+    replies = vqa_tf.ask(photo, questions, model, **options)
     if json:
         print_json([dataclasses.asdict(reply) for reply in replies])
     else:
@@ -65,12 +69,12 @@ def ask(
 
 @app.command()
 @options_from(TrainSettings)
-def train(data: Data, **settings: Any) -> None:
-    """Train a model, and print its folder. Run it again to resume.
+def train(data: Data, **options: Any) -> None:
+    """Train a model and print its folder.
 
-    The defaults shown are Architecture 1's.
+    Run the same command again to resume. The defaults shown are Architecture 1's.
     """
-    print(vqa_tf.train(data, **settings))
+    print(vqa_tf.train(data, **options))
 
 
 @app.command()
@@ -78,26 +82,32 @@ def teach(
     model: Annotated[Path, typer.Argument(metavar="MODEL")],
     words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Words, phrases, or files that list them.")],
     out: OutFolder,
-    plurals: Annotated[bool, typer.Option(help="Teach each one's plural too.")] = True,
+    plurals: Annotated[bool, typer.Option(help="Also teach each word's plural.")] = True,
 ) -> None:
-    """Add objects to a grounded model, with no photos and no training."""
+    """Teach a grounded model new objects by name.
+
+    It needs no photos and no training.
+    """
     print(vqa_tf.teach(model, words, out, plurals=plurals))
 
 
 @app.command()
 @options_from(PredictSettings)
-def predict(data: Data, model: ModelOption = None, **settings: Any) -> None:
-    """Answer every question of a file, in the official results format."""
-    results = vqa_tf.predict(data, model, **settings)
-    if not settings["out"]:
+def predict(data: Data, model: ModelOption = None, **options: Any) -> None:
+    """Answer every question in a file.
+
+    The answers are in the official VQA results format.
+    """
+    results = vqa_tf.predict(data, model, **options)
+    if not options["out"]:
         print_json(results)
 
 
 @app.command()
 @options_from(EvaluateSettings)
-def evaluate(data: Data, model: ModelOption = None, json: Json = False, **settings: Any) -> None:
-    """Score a model or a results file."""
-    summary = vqa_tf.evaluate(data, model, **settings)
+def evaluate(data: Data, model: ModelOption = None, json: Json = False, **options: Any) -> None:
+    """Measure the accuracy of a model or a results file."""
+    summary = vqa_tf.evaluate(data, model, **options)
     if json:
         print_json(summary)
     else:
@@ -106,7 +116,7 @@ def evaluate(data: Data, model: ModelOption = None, json: Json = False, **settin
 
 @app.command()
 def init(data: Annotated[Path | None, typer.Argument(metavar="[DATA]")] = None) -> None:
-    """Write a commented vqa-tf.toml in this folder."""
+    """Write a commented settings file, vqa-tf.toml."""
     from vqa_tf.core.files import is_file
     from vqa_tf.core.outputs import write_text
 
@@ -119,15 +129,21 @@ def init(data: Annotated[Path | None, typer.Argument(metavar="[DATA]")] = None) 
 @app.command()
 def download(
     name: Annotated[str, typer.Argument(help="vqa-v1, vqa-v2, coco-captions, glove, word2vec or nltk.")],
-    out: Annotated[Path | None, typer.Option(help="By default ./data; for nltk, the cache.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Folder to write. By default ./data, or the cache for nltk.")] = None,
 ) -> None:
-    """Fetch, verify and unpack public data. Run it again to resume."""
+    """Download and unpack public data.
+
+    Run the same command again to resume.
+    """
     print(vqa_tf.download(name, out))
 
 
 @app.command()
 def trust(name: Annotated[str, typer.Argument(help="A TF Hub handle or folder, or a file of vectors.")]) -> None:
-    """Let a model from elsewhere use a TF Hub module or a file of vectors."""
+    """Allow models to use a TF Hub module or vector file.
+
+    A model from someone else needs this before it can load one.
+    """
     print(vqa_tf.trust(name))
 
 
@@ -136,10 +152,13 @@ def trust(name: Annotated[str, typer.Argument(help="A TF Hub handle or folder, o
 def check(
     data: Data,
     features: Annotated[str | None, typer.Option(help="A file of vectors to check in place of the photos.")] = None,
-    **settings: Any,
+    **options: Any,
 ) -> None:
-    """Name every bad row and photo, and sum up the rest."""
-    report = vqa_tf.check(data, features=features, **settings)
+    """Check a file of questions and its photos.
+
+    It lists the bad rows and photos, and summarises the rest.
+    """
+    report = vqa_tf.check(data, features=features, **options)
     print(report)
     if report.problems:
         raise vqa_tf.UserError(f"Problems in {data}: {len(report.problems):,}.")
@@ -147,26 +166,29 @@ def check(
 
 @app.command()
 @options_from(FeatureSettings)
-def features(data: Data, **settings: Any) -> None:
-    """Store the features of a file's photos ahead of training. Run it again to resume."""
-    print(*vqa_tf.store_features(data, **settings), sep="\n")
+def features(data: Data, **options: Any) -> None:
+    """Compute and store photo features before training.
 
-
-OutFile = Annotated[Path, typer.Option("--out", help="File to write.")]
+    Run the same command again to resume.
+    """
+    print(*vqa_tf.store_features(data, **options), sep="\n")
 
 
 @app.command()
 @options_from(SplitSettings)
-def split(data: Annotated[list[Path], typer.Argument(metavar="DATA...")], out: OutFolder, **settings: Any) -> None:
-    """Split questions so that some objects occur only in the test file."""
-    print(vqa_tf.split(data, out, **settings))
+def split(data: Annotated[list[Path], typer.Argument(metavar="DATA...")], out: OutFolder, **options: Any) -> None:
+    """Split questions into train, val and test files.
+
+    By default, some objects occur only in the test file.
+    """
+    print(vqa_tf.split(data, out, **options))
 
 
 @app.command()
 @options_from(VocabSettings)
-def vocab(data: Data, out: OutFile, **settings: Any) -> None:
+def vocab(data: Data, out: OutFile, **options: Any) -> None:
     """Write a word list for pretrain-ae and train."""
-    print(f"{len(vqa_tf.make_vocabulary(data, out, **settings)):,} words in {out}")
+    print(f"{len(vqa_tf.make_vocabulary(data, out, **options)):,} words in {out}")
 
 
 @app.command()
@@ -174,25 +196,34 @@ def vocab(data: Data, out: OutFile, **settings: Any) -> None:
 def pair(
     classes: Annotated[Path, typer.Option(help="Folders of photos, named by word or ImageNet id.")],
     out: OutFile,
-    **settings: Any,
+    **options: Any,
 ) -> None:
-    """Pair labelled photos with sentences that name their class."""
-    vqa_tf.make_pairs(classes, out, **settings)
+    """Pair labelled photos with sentences.
+
+    Each sentence names the photo's class. The result is for pretrain-ae --pairs.
+    """
+    vqa_tf.make_pairs(classes, out, **options)
     print(out)
 
 
 @app.command()
 @options_from(PretrainSettings)
-def pretrain_ae(**settings: Any) -> None:
-    """Pre-train a question encoder on outside text. Run it again to resume."""
-    print(vqa_tf.pretrain_ae(**settings))
+def pretrain_ae(**options: Any) -> None:
+    """Pre-train a question encoder as an autoencoder.
+
+    It learns from a text corpus. Run the same command again to resume.
+    """
+    print(vqa_tf.pretrain_ae(**options))
 
 
 @app.command()
 @options_from(AttributeSettings)
-def train_attributes(captions: Annotated[list[Path], typer.Argument(metavar="CAPTIONS...")], **settings: Any) -> None:
-    """Learn photo features that are words, from captions or labels."""
-    print(vqa_tf.train_attributes(captions, **settings))
+def train_attributes(captions: Annotated[list[Path], typer.Argument(metavar="CAPTIONS...")], **options: Any) -> None:
+    """Train photo features that predict words.
+
+    They are learnt from captions or labels. Give the resulting folder to train --features.
+    """
+    print(vqa_tf.train_attributes(captions, **options))
 
 
 @app.command()
@@ -201,41 +232,48 @@ def fuse(
     models: Annotated[list[Path], typer.Argument(metavar="MODEL...")],
     out: OutFolder,
     val: Annotated[Path | None, typer.Option(help="Questions to calibrate the scores on.")] = None,
-    **settings: Any,
+    **options: Any,
 ) -> None:
-    """Make one model of several, by the mean of their logits."""
-    print(vqa_tf.fuse(models, out, val=val, **settings))
+    """Combine models by averaging their logits."""
+    print(vqa_tf.fuse(models, out, val=val, **options))
 
 
 @app.command()
 @options_from(ExperimentSettings)
-def experiment(grid: Annotated[str, typer.Argument(metavar="RECIPE")], **settings: Any) -> None:
-    """Run a recipe's rows over several seeds, and write their table."""
-    print(vqa_tf.run_experiment(grid, **settings))
+def experiment(grid: Annotated[str, typer.Argument(metavar="RECIPE")], **options: Any) -> None:
+    """Run a recipe's experiments and tabulate the scores."""
+    print(vqa_tf.run_experiment(grid, **options))
 
 
 @app.command()
 @options_from(ExportSettings)
 def export(
-    format: Annotated[str, typer.Option(metavar="savedmodel|tflite", help="For TF Serving, or for a phone.")],
+    format: Annotated[
+        str, typer.Option(metavar="savedmodel|tflite", help="savedmodel for TF Serving, or tflite for a phone.")
+    ],
     out: OutFolder,
     model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="By default, the newest run.")] = None,
-    **settings: Any,
+    **options: Any,
 ) -> None:
-    """Make a deployable, and keep it only if it answers as the model does."""
-    print(vqa_tf.export(model, format=format, out=out, **settings))
+    """Export a model for TF Serving or TFLite.
+
+    The export is kept only if its answers match the model's.
+    """
+    print(vqa_tf.export(model, format=format, out=out, **options))
 
 
 @app.command()
 @options_from(VerifySettings)
 def verify(
     export: Annotated[Path, typer.Argument(metavar="EXPORT")],
-    data: Annotated[Path | None, typer.Argument(metavar="[DATA]", help="By default, generated cases.")] = None,
+    data: Annotated[
+        Path | None, typer.Argument(metavar="[DATA]", help="Questions to compare on. By default, generated ones.")
+    ] = None,
     json: Json = False,
-    **settings: Any,
+    **options: Any,
 ) -> None:
-    """Compare an export with its source model."""
-    result = vqa_tf.verify(export, data, **settings)
+    """Check that an export answers like its source model."""
+    result = vqa_tf.verify(export, data, **options)
     if json:
         print_json(dataclasses.asdict(result))
     else:
@@ -246,15 +284,15 @@ def verify(
 
 @app.command()
 @options_from(ServeSettings)
-def serve(model: ModelOption = None, **settings: Any) -> None:
-    """Answer on a web page and over TF Serving's REST protocol.
+def serve(model: ModelOption = None, **options: Any) -> None:
+    """Serve a model with a web page and a REST API.
 
-    --min-score applies to the page only.
+    The API is TF Serving's. --min-score applies only to the page.
     """
     from vqa_tf.cli.server import serving
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that requests under way are finished
-    serving.serve(model, **settings)
+    serving.serve(model, **options)
 
 
 def print_json(value: Any) -> None:
@@ -262,7 +300,8 @@ def print_json(value: Any) -> None:
 
 
 def main() -> None:
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal that lacks a letter must not lose the result
+    """Run the command line, and report expected errors as one sentence without a traceback."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # print the result even if the terminal cannot encode it
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app()
@@ -270,7 +309,7 @@ def main() -> None:
         sys.exit(str(error))
     except OSError as error:  # a full disk, a read-only folder
         place = f" at {error.filename}" if error.filename else ""
-        sys.exit(f"{error.strerror or error}{place}; put that right and run the command again.")
+        sys.exit(f"{error.strerror or error}{place}; fix that and run the command again.")
     except MemoryError:
         sys.exit("There is not enough memory; free some, or use less data or smaller sizes, and run the command again.")
     except SystemExit as stop:

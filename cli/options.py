@@ -1,4 +1,4 @@
-"""Command-line options, made from the settings classes, with their defaults from `vqa-tf.toml`."""
+"""Building command-line options from the settings classes, and reading and writing `vqa-tf.toml`."""
 
 import functools
 import inspect
@@ -24,18 +24,27 @@ ModelOption = Annotated[
 OutFolder = Annotated[Path, typer.Option("--out", help="Folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
+# A flag on the command line cancels these values from the settings file.
+_OVERRIDES = {
+    "steps": ["epochs"],
+    "results": ["model"],
+    "model": ["results"],
+    "random": ["novel_words"],
+    "init": [name for name in ModelSettings.model_fields if name not in WEIGHT_INDEPENDENT_SETTINGS],
+}
 
-def options_from(settings: type[Settings]) -> Callable[[Callable], Callable]:
-    """Give a command that takes `**settings` an option for each. One that the user leaves out is None."""
+
+def options_from(settings_class: type[Settings]) -> Callable[[Callable], Callable]:
+    """Return a decorator that gives a command an option for each setting. An option that is left out is None."""
 
     def decorate(command: Callable) -> Callable:
-        *own, _ = inspect.signature(command).parameters.values()
+        *declared, _ = inspect.signature(command).parameters.values()
         context = inspect.Parameter("context", inspect.Parameter.KEYWORD_ONLY, annotation=typer.Context)
-        parameters = [*own, context, *(_parameter(*field) for field in settings.model_fields.items())]
+        parameters = [*declared, context, *(_parameter(*field) for field in settings_class.model_fields.items())]
 
         @functools.wraps(command)
         def run(context: typer.Context, **values: Any) -> None:
-            command(**values | dict.fromkeys(overruled(context, values)))
+            command(**values | dict.fromkeys(_overridden(context, values)))
 
         run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
@@ -58,17 +67,11 @@ def _parameter(name: str, field: FieldInfo) -> inspect.Parameter:
     )
 
 
-_RIVALS = {
-    "steps": ["epochs"],
-    "results": ["model"],
-    "model": ["results"],
-    "random": ["novel_words"],
-    "init": [name for name in ModelSettings.model_fields if name not in WEIGHT_INDEPENDENT_SETTINGS],
-}
-
-
 def option_defaults(commands: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
-    """By command. A top-level value goes to every command that has the option; a table, to its own."""
+    """Return each command's defaults from the settings file.
+
+    A top-level value goes to every command that has the option. A table goes only to the command that it names.
+    """
     if not SETTINGS_FILE.exists():
         return {}
     content = read_toml(SETTINGS_FILE)
@@ -77,44 +80,49 @@ def option_defaults(commands: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
     for name in content.keys() - known:
         raise UserError(f"{SETTINGS_FILE} has no use for {name!r}{did_you_mean(name, known)}")
     defaults = {}
-    for command, own in options.items():
+    for command, accepted in options.items():
         table = content.get(setting_name(command))
         table = table if isinstance(table, dict) else {}
-        for name in table.keys() - own.keys():
-            raise UserError(f"{SETTINGS_FILE}: {command} has no setting {name!r}{did_you_mean(name, own)}")
-        shared = {name: value for name, value in content.items() if name in own and not isinstance(value, dict)}
-        defaults[command] = {name: _as_typed(value, own[name]) for name, value in (shared | table).items()}
+        for name in table.keys() - accepted.keys():
+            raise UserError(f"{SETTINGS_FILE}: {command} has no setting {name!r}{did_you_mean(name, accepted)}")
+        shared = {name: value for name, value in content.items() if name in accepted and not isinstance(value, dict)}
+        defaults[command] = {name: _as_text(value, accepted[name]) for name, value in (shared | table).items()}
     return defaults
 
 
-def _as_typed(value: Any, option: Any) -> Any:
-    """As text, so that it is checked as a flag is: 2.5 epochs must not pass for 2."""
+def _as_text(value: Any, option: Any) -> Any:
+    """Convert a value to text, so that it is checked as a flag is: 2.5 epochs must not pass for 2."""
     if option.multiple or option.nargs == -1:
         return [str(item) for item in (value if isinstance(value, list) else [value])]
     return str(value)
 
 
-def overruled(context: Any, values: Mapping[str, Any]) -> set[str]:
-    """Values from the file that give way to a flag of another name."""
+def _overridden(context: Any, values: Mapping[str, Any]) -> set[str]:
+    """Return the names of the settings file's values that a flag of another name cancels."""
     sources = {name: context.get_parameter_source(name).name for name in values}
-    typed = {name for name, source in sources.items() if source == "COMMANDLINE"}
-    rivals = {rival for name in typed for rival in _RIVALS.get(name, ())}
-    if "arch" in typed and values["arch"] in ARCHITECTURE_NAMES and get_architecture(values["arch"]).is_grounded:
-        rivals.add("features")
-    return {name for name in rivals if sources.get(name) == "DEFAULT_MAP"}
+    on_command_line = {name for name, source in sources.items() if source == "COMMANDLINE"}
+    overridden = {other for name in on_command_line for other in _OVERRIDES.get(name, ())}
+    if (
+        "arch" in on_command_line
+        and values["arch"] in ARCHITECTURE_NAMES
+        and get_architecture(values["arch"]).is_grounded
+    ):
+        overridden.add("features")
+    return {name for name in overridden if sources.get(name) == "DEFAULT_MAP"}
 
 
 def commented_settings(data: Path | None) -> str:
-    named = f"data = {json.dumps(data.as_posix(), ensure_ascii=False)}" if data else '# data = "questions.csv"'
+    """Return the text that `init` writes, which lists every training setting as a comment."""
+    data_line = f"data = {json.dumps(data.as_posix(), ensure_ascii=False)}" if data else '# data = "questions.csv"'
     lines = [
         "# Settings for vqa-tf commands run in this folder. Flags override them.",
         "# A value above the first table goes to every command that has it; one under [train], only to train.",
         "# The values shown are Architecture 1's defaults. Remove a # to change one.",
         "",
-        *(line for command in ("check", "split") for line in (f"[{command}]", named, "")),
+        *(line for command in ("check", "split") for line in (f"[{command}]", data_line, "")),
         "[train]",
         "# The file of photos, questions and answers.",
-        named,
+        data_line,
     ]
     for name, field in TrainSettings.model_fields.items():
         choices = value_type(field.annotation).choices

@@ -1,1 +1,1 @@
-"""`serve`: TF Serving's REST protocol and a page, on this machine."""
+"""The local server, which offers TF Serving's REST protocol and a web page."""

@@ -1,4 +1,4 @@
-"""One thread that owns the model, and answers together whatever waited while it was busy."""
+"""Batching concurrent requests on the one thread that runs the model."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -17,7 +17,10 @@ Outcome = Ranking | Exception  # a query's answers, or why it has none
 
 
 class Batcher:
-    """Lets many threads use one answerer. It never waits for a batch to fill, so a lone request starts at once."""
+    """A queue that lets many threads share one answerer.
+
+    Requests that arrive while the model is busy are answered together. It never waits for a batch to fill.
+    """
 
     def __init__(self, answerer: Answerer) -> None:
         self.answerer, self.has_attention = answerer, answerer.has_attention
@@ -27,10 +30,10 @@ class Batcher:
         self._opens_photos = isinstance(self._attempt([Query(b"", "what")])[0], Exception)
 
     def submit(self, queries: Sequence[Query]) -> Future[list[Outcome]]:
-        """Queue the queries. One that fails gets its error as its outcome, and spares the others."""
+        """Queue the queries. A query that fails gets its error as its outcome, and does not affect the others."""
         future: Future[list[Outcome]] = Future()
         self._waiting.append((queries, future))
-        self._worker.submit(self._answer_waiting)  # a turn for each request; most find that theirs is done
+        self._worker.submit(self._answer_waiting)  # one task per request; an earlier one may answer it
         return future
 
     def answer(self, queries: Sequence[Query]) -> list[Ranking]:
@@ -107,5 +110,5 @@ def _is_finite(ranking: Ranking) -> bool:
 
 
 def _without_traceback(error: Exception) -> Exception:
-    """Copy a user's mistake without its traceback, whose frames would keep the whole batch's photos alive."""
+    """Copy a `UserError` without its traceback, whose frames would keep the whole batch's photos in memory."""
     return UserError(str(error)) if isinstance(error, UserError) else error

@@ -19,10 +19,11 @@ MAX_HELD_BYTES = 3 * MAX_BODY_BYTES  # the bodies of all requests under way
 MAX_REQUESTS = 256  # under way at once
 MAX_ROWS = 64  # in a request, and in a batch
 UPLOAD_SECONDS = 120
+_BUSY = "The server is busy; try again in a moment."
 
 
-class Refusal(Exception):
-    """Ends a request with a status other than 400, which is what a `UserError` gives."""
+class RequestError(Exception):
+    """An error that ends a request with the given HTTP status. A `UserError` always gives 400."""
 
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
@@ -38,21 +39,18 @@ def error_reply(status: int, message: str) -> Response:
     return json_reply({"error": message}, status)
 
 
-_BUSY = "The server is busy; try again in a moment."
-
-
-class Admission:
-    """Counts the requests under way and their bytes. Only the event loop touches the counts."""
+class RequestLimiter:
+    """Limits the number and total size of the requests in progress. Only the event loop touches the counts."""
 
     def __init__(self) -> None:
         self._requests = 0
         self._bytes = 0
 
     async def reply(self, request: Request, respond: Callable[[bytearray], object]) -> Response:
-        """`respond` turns the body into JSON content. It runs on a thread, so it may wait for the model."""
+        """Read the body and reply with `respond(body)` as JSON. `respond` runs on a thread, so it may block."""
         _check_size(int(request.headers.get("content-length", 0)))
         if self._requests >= MAX_REQUESTS:
-            raise Refusal(503, _BUSY)
+            raise RequestError(503, _BUSY)
         body = bytearray()
         self._requests += 1
         try:
@@ -64,27 +62,28 @@ class Admission:
             body.clear()  # an error's traceback would keep it until the next garbage collection
 
     async def _read(self, request: Request, body: bytearray) -> None:
-        """Bytes count as they arrive, so a client that declares much and sends nothing keeps nobody out."""
+        """Read into `body`. Bytes count only as they arrive, so a client that sends nothing reserves none."""
         try:
             async with asyncio.timeout(UPLOAD_SECONDS):
                 async for chunk in request.stream():
                     _check_size(len(body) + len(chunk))
                     if self._bytes + len(chunk) > MAX_HELD_BYTES:
-                        raise Refusal(503, _BUSY)
+                        raise RequestError(503, _BUSY)
                     body += chunk
                     self._bytes += len(chunk)
         except TimeoutError, ClientDisconnect:
-            raise Refusal(408, f"The request did not arrive whole within {UPLOAD_SECONDS} seconds.") from None
+            raise RequestError(408, f"The request did not arrive whole within {UPLOAD_SECONDS} seconds.") from None
 
 
 def _check_size(size: int) -> None:
     if size > MAX_BODY_BYTES:
-        raise Refusal(413, f"The request is over {MAX_BODY_BYTES / 1e6:g} MB; send smaller or fewer photos.")
+        raise RequestError(413, f"The request is over {MAX_BODY_BYTES / 1e6:g} MB; send smaller or fewer photos.")
 
 
 def json_object(body: bytearray, numbers_in_row: int = 0) -> dict[str, Any]:
+    """Parse a body as a JSON object. `numbers_in_row` is how many feature values each row may hold."""
     # Parsed, a list of tiny values takes twenty times its size and stalls every thread, so count them first.
-    # The allowance covers each number's comma and brackets, and questions full of these marks.
+    # The allowance covers each number's comma and brackets, and questions full of these characters.
     if sum(map(body.count, b",[{")) > 2 * MAX_ROWS * (numbers_in_row + MAX_QUESTION_CHARACTERS):
         raise UserError(f"The request has too many values; send at most {MAX_ROWS} rows at a time.")
     try:
@@ -97,6 +96,7 @@ def json_object(body: bytearray, numbers_in_row: int = 0) -> dict[str, Any]:
 
 
 def as_rows(value: Any, name: str) -> list[Any]:
+    """Return `value` if it is a list of 1 to `MAX_ROWS` rows."""
     if not isinstance(value, list) or not value:
         raise UserError(f"{name!r} must be a list of at least one row.")
     if len(value) > MAX_ROWS:
@@ -105,7 +105,7 @@ def as_rows(value: Any, name: str) -> list[Any]:
 
 
 def as_bytes(value: Any, name: str) -> bytes:
-    """A plain string stands for its own bytes, never for a path or an address."""
+    """Decode a string or a `{"b64": ...}` object. A string stands for its own bytes, never for a path or a URL."""
     if isinstance(value, str):
         return value.encode(errors="surrogatepass")
     if not isinstance(value, dict) or value.keys() != {"b64"} or not isinstance(value["b64"], str):
@@ -122,6 +122,7 @@ def as_text(value: Any, name: str) -> str:
 
 
 def as_floats(value: Any, name: str, shape: tuple[int, ...]) -> np.ndarray:
+    """Convert nested lists of numbers to a float32 array, which must have the given shape."""
     try:
         cells = np.array(value, object)  # NumPy's own conversion would take "1" and true for numbers
         if cells.shape == shape and set(map(type, cells.flat)) <= {int, float}:

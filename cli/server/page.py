@@ -1,4 +1,4 @@
-"""The page's files, and the endpoint that it asks."""
+"""The routes of the web page: its static files and the `/ask` endpoint."""
 
 import base64
 import dataclasses
@@ -12,7 +12,7 @@ from vqa_tf.answering.answerer import Query
 from vqa_tf.answering.ask import Reply, checked_questions
 from vqa_tf.answering.attention import SIDE, Attention, encode_image, lit_photo, shrink_photo
 from vqa_tf.cli.server.batcher import Batcher
-from vqa_tf.cli.server.bodies import Admission, as_bytes, as_rows, as_text, json_object
+from vqa_tf.cli.server.bodies import RequestLimiter, as_bytes, as_rows, as_text, json_object
 from vqa_tf.data.images import open_photo
 
 _FILES = {
@@ -28,7 +28,7 @@ _HEADERS = {
 }
 
 
-def _shown(photo: Image.Image, attention: Attention) -> dict[str, Any]:
+def _attention_json(photo: Image.Image, attention: Attention) -> dict[str, Any]:
     jpeg = base64.b64encode(encode_image(lit_photo(photo, attention), "JPEG")).decode()
     return {
         "picture": f"data:image/jpeg;base64,{jpeg}",
@@ -37,18 +37,19 @@ def _shown(photo: Image.Image, attention: Attention) -> dict[str, Any]:
     }
 
 
-def page_routes(batcher: Batcher, admission: Admission, min_score: float) -> APIRouter:
+def page_routes(batcher: Batcher, limiter: RequestLimiter, min_score: float) -> APIRouter:
+    """Return the routes that serve the page and answer its questions."""
     router = APIRouter()
 
-    def add_file(address: str, name: str, media_type: str) -> None:
+    def add_file(route: str, name: str, media_type: str) -> None:
         content = Path(__file__).with_name(name).read_bytes()
 
-        @router.api_route(address, methods=["GET", "HEAD"])
+        @router.api_route(route, methods=["GET", "HEAD"])
         async def file() -> Response:
             return Response(content, headers=_HEADERS, media_type=media_type)
 
-    for address, (name, media_type) in _FILES.items():
-        add_file(address, name, media_type)
+    for route, (name, media_type) in _FILES.items():
+        add_file(route, name, media_type)
 
     def answer(body: bytearray) -> list[dict[str, Any]]:
         content = json_object(body)
@@ -58,12 +59,12 @@ def page_routes(batcher: Batcher, admission: Admission, min_score: float) -> API
         small = shrink_photo(open_photo(photo, min_side=SIDE)) if batcher.has_attention else None
         return [
             dataclasses.asdict(Reply.of(question, ranking, batcher.answerer, min_score))
-            | ({"attention": _shown(small, ranking.attention)} if small and ranking.attention else {})
+            | ({"attention": _attention_json(small, ranking.attention)} if small and ranking.attention else {})
             for question, ranking in zip(questions, rankings, strict=True)
         ]
 
     @router.post("/ask")
     async def ask_about_photo(request: Request) -> Response:
-        return await admission.reply(request, answer)
+        return await limiter.reply(request, answer)
 
     return router

@@ -13,38 +13,51 @@ from fastapi import APIRouter, Request, Response
 from vqa_tf.answering.answerer import Answerer, Query, Ranking
 from vqa_tf.answering.exports import FROM_FEATURES, FROM_PHOTO, MODEL_NAME, TOP
 from vqa_tf.cli.server.batcher import Batcher, Outcome
-from vqa_tf.cli.server.bodies import Admission, Refusal, as_bytes, as_floats, as_rows, as_text, json_object, json_reply
+from vqa_tf.cli.server.bodies import (
+    RequestError,
+    RequestLimiter,
+    as_bytes,
+    as_floats,
+    as_rows,
+    as_text,
+    json_object,
+    json_reply,
+)
 from vqa_tf.core.errors import UserError
 
 _PATH = re.compile(r"models/(?P<name>[^/:]+)(?:/versions/0*(?P<version>[0-9]+))?(?P<call>.*)", re.DOTALL)
 _PREDICT, _METADATA, _STATUS = ("POST", ":predict"), ("GET", "/metadata"), ("GET", "")
 
+Tensors = Mapping[str, tuple[str, tuple[int, ...]]]  # by name: the type, and the shape of one row
 
-def rest_routes(batcher: Batcher, admission: Admission, version: str) -> APIRouter:
+
+def rest_routes(batcher: Batcher, limiter: RequestLimiter, version: str) -> APIRouter:
+    """Return the routes under `/v1`, which serve one model as the given version."""
     router = APIRouter()
 
     @router.api_route("/v1/{path:path}", methods=["GET", "POST", "PUT", "PATCH", "DELETE"])
     async def rest(request: Request, path: str) -> Response:
         match = _PATH.fullmatch(path)
         if not match or (call := (request.method, match["call"])) not in (_PREDICT, _METADATA, _STATUS):
-            raise Refusal(400, f"Malformed request: {request.method} /v1/{path}")
+            raise RequestError(400, f"Malformed request: {request.method} /v1/{path}")
         if match["name"] != MODEL_NAME or match["version"] not in (None, version):
-            raise Refusal(404, _not_found(match["name"], match["version"], call))
+            raise RequestError(404, _not_found(match["name"], match["version"], call))
         if call == _PREDICT:
-            return await admission.reply(request, functools.partial(predict, batcher))
+            return await limiter.reply(request, functools.partial(predict, batcher))
         return json_reply(model_metadata(batcher.answerer, version) if call == _METADATA else model_status(version))
 
     return router
 
 
 def _not_found(name: str, version: str | None, call: tuple[str, str]) -> str:
-    """In TF Serving's words, which a client may look for."""
+    """Return TF Serving's own message for a missing model, since a client may look for it."""
     if call == _STATUS:
         return f"Could not find {f'version {version}' if version else 'any versions'} of model {name}"
     return "Servable not found for request: " + (f"Specific({name}, {version})" if version else f"Latest({name})")
 
 
 def predict(batcher: Batcher, body: bytearray) -> dict[str, Any]:
+    """Answer a predict request in the format that it used: rows (`instances`) or columns (`inputs`)."""
     shapes = batcher.answerer.feature_shapes
     request = json_object(body, sum(map(math.prod, shapes.values())))
     signature = request.get("signature_name", "")
@@ -76,7 +89,7 @@ def predict(batcher: Batcher, body: bytearray) -> dict[str, Any]:
 
 
 def _instances(request: dict[str, Any], names: Collection[str]) -> list[dict[str, Any]]:
-    """Either form, as rows. As in TF Serving, only the column form may hold inputs that are not needed."""
+    """Return a request of either format as rows. As in TF Serving, only columns may include unused inputs."""
     if ("instances" in request) == ("inputs" in request):
         raise UserError("The request needs either 'instances' or 'inputs', and not both.")
     wanted = " and ".join(map(repr, names))
@@ -109,11 +122,8 @@ def _prediction(outcome: Outcome, answers: Sequence[str]) -> dict[str, Any]:
     }
 
 
-Tensors = Mapping[str, tuple[str, tuple[int, ...]]]  # by name: the type, and the shape of one row
-
-
 def version_of(answerer: Answerer) -> str:
-    """The number of an export's version folder, which a client may name. Anything else is version 1."""
+    """Return the number of an export's version folder, or "1" for any other model."""
     name = Path(getattr(answerer, "folder", "")).name
     return str(int(name)) if name.isdecimal() else "1"
 
@@ -124,6 +134,7 @@ def model_status(version: str) -> dict[str, Any]:
 
 
 def model_metadata(answerer: Answerer, version: str) -> dict[str, Any]:
+    """Describe the model's signatures as TF Serving's metadata call does."""
     count = len(answerer.answers)
     outputs: Tensors = {
         "answers": ("DT_STRING", (min(TOP, count or TOP),)),
@@ -136,8 +147,8 @@ def model_metadata(answerer: Answerer, version: str) -> dict[str, Any]:
         photo_inputs[FROM_FEATURES] = {name: ("DT_FLOAT", shape) for name, shape in shapes.items()}
     signatures = {
         name: {
-            "inputs": _described({**inputs, "question": ("DT_STRING", ())}),
-            "outputs": _described(outputs),
+            "inputs": _tensor_info({**inputs, "question": ("DT_STRING", ())}),
+            "outputs": _tensor_info(outputs),
             "method_name": "tensorflow/serving/predict",
         }
         for name, inputs in photo_inputs.items()
@@ -148,7 +159,7 @@ def model_metadata(answerer: Answerer, version: str) -> dict[str, Any]:
     }
 
 
-def _described(tensors: Tensors) -> dict[str, Any]:
+def _tensor_info(tensors: Tensors) -> dict[str, Any]:
     return {
         name: {
             "dtype": dtype,

@@ -1,4 +1,4 @@
-"""`serve`: take the port, warm the model up, and answer until stopped."""
+"""The `serve` command, which binds the port, warms the model up and answers until it is stopped."""
 
 import contextlib
 import errno
@@ -20,7 +20,7 @@ from vqa_tf.answering.answerer import Answerer, Query
 from vqa_tf.answering.exports import FROM_FEATURES, MODEL_NAME
 from vqa_tf.answering.loading import ModelLike, load_model
 from vqa_tf.cli.server.batcher import Batcher
-from vqa_tf.cli.server.bodies import Admission, Refusal, error_reply
+from vqa_tf.cli.server.bodies import RequestError, RequestLimiter, error_reply
 from vqa_tf.cli.server.page import page_routes
 from vqa_tf.cli.server.rest import rest_routes, version_of
 from vqa_tf.core.console import log
@@ -30,11 +30,23 @@ from vqa_tf.settings.answering import ServeSettings
 from vqa_tf.settings.options import ServeOptions
 
 _QUESTION = "What is in the picture?"
-_SECONDS_TO_FINISH = 10
+_SHUTDOWN_SECONDS = 10
 
 
 def serve(model: ModelLike = None, **options: Unpack[ServeOptions]) -> None:
-    """Print the server's address once it is ready, and answer until interrupted."""
+    """Serve a model's web page and REST API, and print the address once the server is ready.
+
+    Args:
+        model: What `load_model` takes or returns. By default, the newest run or else the ready model.
+        **options: The command's options, such as `host` and `port`.
+
+    Returns:
+        None, once Ctrl+C stops the server.
+
+    Example:
+        >>> vqa_tf.serve(port=8501)
+        http://127.0.0.1:8501
+    """
     with contextlib.suppress(KeyboardInterrupt), running(model, **options) as address:
         log(f"ready: open the address below, or post to its /v1/models/{MODEL_NAME}:predict; Ctrl+C stops the server")
         print(address, flush=True)
@@ -44,7 +56,20 @@ def serve(model: ModelLike = None, **options: Unpack[ServeOptions]) -> None:
 
 @contextlib.contextmanager
 def running(model: ModelLike = None, **options: Unpack[ServeOptions]) -> Iterator[str]:
-    """The same server in the background, for the length of a `with` block. Gives its address."""
+    """Run the server in the background for the length of a `with` block.
+
+    Args:
+        model: What `load_model` takes or returns. By default, the newest run or else the ready model.
+        **options: The options of `serve`. With `port=0` it takes any free port.
+
+    Returns:
+        A context manager that gives the server's address.
+
+    Example:
+        >>> with running(port=8501) as address:
+        ...     print(address)
+        http://127.0.0.1:8501
+    """
     settings = ServeSettings.of(options)
     with _listen(settings.host, settings.port) as listener:  # first, so that a busy port is known at once
         host, port = listener.getsockname()[:2]
@@ -56,7 +81,7 @@ def running(model: ModelLike = None, **options: Unpack[ServeOptions]) -> Iterato
         with contextlib.closing(Batcher(answerer)) as batcher:
             app = application(batcher, settings, version=version_of(answerer), on_loopback=bound.is_loopback)
             config = uvicorn.Config(
-                app, ws="none", lifespan="off", log_level="warning", timeout_graceful_shutdown=_SECONDS_TO_FINISH
+                app, ws="none", lifespan="off", log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
             )
             config.load()  # here, so that a failure is not lost on the other thread
             server = uvicorn.Server(config)
@@ -88,7 +113,7 @@ def _listen(host: str, port: int) -> socket.socket:
 
 
 def _warm_up(answerer: Answerer) -> None:
-    """Backbones load and graphs are traced on first use, and a batch may run differently from one photo."""
+    """Answer a batch and a single query, since backbones load and graphs are traced on first use of each."""
     if shapes := answerer.feature_shapes:
         features = {name: np.ones(shape, np.float32) for name, shape in shapes.items()}
         answerer.answer([Query(b"", _QUESTION, features=features)], top=1)
@@ -109,32 +134,34 @@ def _generated_photo(seed: int) -> bytes:
 
 
 def application(batcher: Batcher, settings: ServeSettings, *, version: str, on_loopback: bool) -> FastAPI:
+    """Build the web application, with its routes, host check and error handlers."""
+
     async def check_host(request: Request) -> None:
-        """A web site can point its own name at 127.0.0.1, and its scripts could then read our answers."""
+        """Refuse other host names, or a web site could point its name at 127.0.0.1 and read our answers."""
         if on_loopback and not _is_local(request.headers.get("host", ""), settings.host):
-            raise Refusal(403, "This server answers only as localhost; to reach it by another name, give --host.")
+            raise RequestError(403, "This server answers only as localhost; to reach it by another name, give --host.")
 
     # Without a schema there are no documentation pages, which would load scripts from the internet.
     app = FastAPI(openapi_url=None, redirect_slashes=False, dependencies=[Depends(check_host)])
-    admission = Admission()
-    app.include_router(rest_routes(batcher, admission, version))
-    app.include_router(page_routes(batcher, admission, settings.min_score))
-    for kind in (Refusal, UserError, HTTPException, Exception):
-        app.add_exception_handler(kind, _explain)
+    limiter = RequestLimiter()
+    app.include_router(rest_routes(batcher, limiter, version))
+    app.include_router(page_routes(batcher, limiter, settings.min_score))
+    for kind in (RequestError, UserError, HTTPException, Exception):
+        app.add_exception_handler(kind, _error_response)
     return app
 
 
-def _is_local(host_header: str, own_name: str) -> bool:
+def _is_local(host_header: str, server_name: str) -> bool:
     try:
         name = urlsplit(f"//{host_header}").hostname or ""
-        return name in ("localhost", own_name.lower()) or ipaddress.ip_address(name).is_loopback
+        return name in ("localhost", server_name.lower()) or ipaddress.ip_address(name).is_loopback
     except ValueError:
         return False
 
 
-async def _explain(request: Request, error: Exception) -> Response:
+async def _error_response(request: Request, error: Exception) -> Response:
     match error:
-        case Refusal():
+        case RequestError():
             return error_reply(error.status, str(error))
         case UserError():
             return error_reply(400, str(error))

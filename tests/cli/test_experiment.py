@@ -138,9 +138,9 @@ def test_no_part_of_a_name_becomes_a_formula(name, cell):
 
 def test_a_stopped_run_leaves_the_earlier_table_whole(inputs, monkeypatch):
     Path("grid.toml").write_text('seeds = [0]\nrow = [{ name = "a" }, { name = "b" }]')
-    monkeypatch.setattr(experiment.Steps, "model", lambda *_: None)
+    monkeypatch.setattr(experiment.RowTrainer, "model", lambda *_: None)
     scores = iter([{"overall": 1.0}] * 3)
-    monkeypatch.setattr(experiment, "_scores", lambda *_: next(scores))
+    monkeypatch.setattr(experiment, "_evaluate_model", lambda *_: next(scores))
     table = vqa_tf.run_experiment("grid.toml", data="split", out="out")
     assert sorted(file.name for file in Path("out").iterdir()) == ["results.csv", "results.md"]
     with pytest.raises(StopIteration):

@@ -1,1 +1,1 @@
-"""Scoring answers."""
+"""Measuring the accuracy of answers, and presenting it as JSON, text or an HTML report."""

@@ -1,4 +1,4 @@
-"""A sample of right and wrong answers, with their photos."""
+"""The report's gallery, which is a sample of right and wrong answers with their photos."""
 
 import base64
 import io
@@ -12,56 +12,14 @@ import numpy as np
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.example import Example
 from vqa_tf.data.images import open_photo
-from vqa_tf.evaluation.scoring import Marked
+from vqa_tf.evaluation.scoring import Evaluated
 from vqa_tf.text.answers import commonest_answer
 from vqa_tf.text.english import Mentions
 from vqa_tf.text.tokenizer import tokenize
 
-Pieces = list[tuple[str, bool]]  # a text cut up, and whether each piece is a novel word
+Pieces = list[tuple[str, bool]]  # the pieces of a text, each with True if it is a novel word
 
-
-@dataclass(frozen=True)
-class NovelMarker:
-    """Novel words are the listed ones in any form or, with no list, a question's words that a model lacks."""
-
-    listed: Mentions | None
-    unknown_words: Sequence[Callable[[str], list[str]]]
-
-    def question(self, text: str) -> Pieces:
-        if self.listed:
-            return self.answer(text)
-        unknown = {word for find in self.unknown_words for word in find(text)}
-        return _cut(text, {place for place, word in enumerate(tokenize(text)) if word in unknown})
-
-    def answer(self, text: str) -> Pieces:
-        if not self.listed:
-            return _cut(text, set())
-        words, places = tokenize(text), set[int]()
-        for phrase in self.listed(text):
-            length = len(phrase.split())
-            for start in range(len(words) - length + 1):
-                if phrase in self.listed(" ".join(words[start : start + length])):
-                    places.update(range(start, start + length))
-        return _cut(text, places)
-
-
-def _cut(text: str, places: set[int]) -> Pieces:
-    """Cut around the words at those places, keeping the text as it was typed."""
-    text = unicodedata.normalize("NFC", text)
-    lowered = text.lower()
-    typed_at = [index for index, letter in enumerate(text) for _ in letter.lower()]  # "İ" lowers to two
-    pieces, searched, done = [], 0, 0
-    for place, word in enumerate(tokenize(text)):
-        found = lowered.index(word, searched)
-        searched = found + len(word)
-        if place in places:
-            start, end = typed_at[found], typed_at[searched - 1] + 1
-            pieces += [(text[done:start], False), (text[start:end], True)]
-            done = end
-    return [*pieces, (text[done:], False)]
-
-
-_SHELVES = {  # by who is right: the heading, and the most cards
+_SECTIONS = {  # by who is right: the heading and the maximum number of cards
     (True,): ("Right", 12),
     (False,): ("Wrong", 12),
     (True, False): ("A is right and B is wrong", 8),
@@ -75,14 +33,62 @@ _THUMBNAIL = (280, 210)
 
 
 @dataclass(frozen=True)
+class NovelHighlighter:
+    """Finds the novel words in a text, so that the report can underline them.
+
+    They are the listed words in any form or, with no list, the words of a question that a model does not know.
+    """
+
+    listed: Mentions | None
+    unknown_words: Sequence[Callable[[str], list[str]]]
+
+    def question(self, text: str) -> Pieces:
+        if self.listed:
+            return self.answer(text)
+        unknown = {word for find in self.unknown_words for word in find(text)}
+        return _split_at(text, {position for position, word in enumerate(tokenize(text)) if word in unknown})
+
+    def answer(self, text: str) -> Pieces:
+        if not self.listed:
+            return _split_at(text, set())
+        words, positions = tokenize(text), set[int]()
+        for phrase in self.listed(text):
+            length = len(phrase.split())
+            for start in range(len(words) - length + 1):
+                if phrase in self.listed(" ".join(words[start : start + length])):
+                    positions.update(range(start, start + length))
+        return _split_at(text, positions)
+
+
+def _split_at(text: str, positions: set[int]) -> Pieces:
+    """Split the text around the words at those positions, keeping its case and punctuation."""
+    text = unicodedata.normalize("NFC", text)
+    lowered = text.lower()
+    original_index = [index for index, letter in enumerate(text) for _ in letter.lower()]  # "İ" lowers to two
+    pieces, searched, done = [], 0, 0
+    for position, word in enumerate(tokenize(text)):
+        found = lowered.index(word, searched)
+        searched = found + len(word)
+        if position in positions:
+            start, end = original_index[found], original_index[searched - 1] + 1
+            pieces += [(text[done:start], False), (text[start:end], True)]
+            done = end
+    return [*pieces, (text[done:], False)]
+
+
+@dataclass(frozen=True)
 class CardAnswer:
+    """One model's answer on a card."""
+
     answer: Pieces
     is_right: bool
-    mark: float
+    accuracy: float
 
 
 @dataclass(frozen=True)
 class Card:
+    """One question in the gallery, with its photo, its true answer and each model's answer."""
+
     photo_name: str
     thumbnail: str | None
     """A JPEG in base 64, if the photo can be read."""
@@ -93,47 +99,57 @@ class Card:
 
 @dataclass(frozen=True)
 class GallerySection:
+    """The cards of one outcome, such as "Wrong". `questions` counts all rows with that outcome."""
+
     heading: str
     questions: int
     cards: list[Card]
 
 
-def gallery(marked: Sequence[Marked], marker: NovelMarker) -> list[GallerySection]:
-    """A shelf for each way that the contenders can be right or wrong."""
-    right = np.stack([each.right for each in marked], axis=1)
-    shelves = []
-    for outcome, (heading, most) in _SHELVES.items():
-        if len(outcome) == len(marked):
+def gallery(evaluated: Sequence[Evaluated], highlighter: NovelHighlighter) -> list[GallerySection]:
+    """Return a section for each combination of right and wrong that the models can have."""
+    right = np.stack([result.right for result in evaluated], axis=1)
+    sections = []
+    for outcome, (heading, max_cards) in _SECTIONS.items():
+        if len(outcome) == len(evaluated):
             rows = np.flatnonzero((right == outcome).all(axis=1))
-            cards = [_card(row, marked, marker) for row in _sample(rows, marked[0].examples, marker, most)]
-            shelves.append(GallerySection(heading, len(rows), cards))
-    return shelves
+            cards = [
+                _card(row, evaluated, highlighter)
+                for row in _sample(rows, evaluated[0].examples, highlighter, max_cards)
+            ]
+            sections.append(GallerySection(heading, len(rows), cards))
+    return sections
 
 
-def _sample(rows: np.ndarray, examples: Sequence[Example], marker: NovelMarker, most: int) -> list[int]:
-    """At random but always the same, one to a photo. Rows with novel words get the first half of the places."""
+def _sample(rows: np.ndarray, examples: Sequence[Example], highlighter: NovelHighlighter, max_cards: int) -> list[int]:
+    """Sample rows with a fixed seed, one per photo. Rows with novel words get up to half the cards first."""
     candidates = np.random.default_rng(0).permutation(rows)[:_MAX_CANDIDATES].tolist()
     novel = [
-        row for row in candidates if any(is_novel for _, is_novel in marker.question(_short(examples[row].question)))
+        row
+        for row in candidates
+        if any(is_novel for _, is_novel in highlighter.question(_truncated(examples[row].question)))
     ]
     by_photo: dict[Path, int] = {}
-    for row in novel[: most // 2] + candidates:
+    for row in novel[: max_cards // 2] + candidates:
         by_photo.setdefault(examples[row].image, row)
-    return list(by_photo.values())[:most]
+    return list(by_photo.values())[:max_cards]
 
 
-def _card(row: int, marked: Sequence[Marked], marker: NovelMarker) -> Card:
-    example = marked[0].examples[row]
+def _card(row: int, evaluated: Sequence[Evaluated], highlighter: NovelHighlighter) -> Card:
+    example = evaluated[0].examples[row]
     return Card(
         example.image.name,
         _thumbnail(example.image),
-        marker.question(_short(example.question)),
-        marker.answer(_short(commonest_answer(example.answers))),
-        [CardAnswer(marker.answer(_short(each.answers[row])), each.right[row], each.marks[row]) for each in marked],
+        highlighter.question(_truncated(example.question)),
+        highlighter.answer(_truncated(commonest_answer(example.answers))),
+        [
+            CardAnswer(highlighter.answer(_truncated(result.answers[row])), result.right[row], result.accuracies[row])
+            for result in evaluated
+        ],
     )
 
 
-def _short(text: str) -> str:
+def _truncated(text: str) -> str:
     return text if len(text) <= _MAX_TEXT_LENGTH else text[:_MAX_TEXT_LENGTH] + "…"
 
 

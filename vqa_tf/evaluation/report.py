@@ -1,4 +1,4 @@
-"""An evaluation as one HTML page that needs no other file."""
+"""Rendering an evaluation as one self-contained HTML page."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -12,32 +12,36 @@ import numpy as np
 from vqa_tf.core.manifest import MANIFEST
 from vqa_tf.data.example import expected_answer
 from vqa_tf.evaluation.curves import training_charts
-from vqa_tf.evaluation.gallery import NovelMarker, gallery
-from vqa_tf.evaluation.scoring import Contender, Marked
+from vqa_tf.evaluation.gallery import NovelHighlighter, gallery
+from vqa_tf.evaluation.scoring import AnswerSource, Evaluated
 from vqa_tf.evaluation.summary_text import overall_part, scope_notes, verdict
 from vqa_tf.text.english import Mentions
+
+_MAX_CONFUSIONS = 10
 
 
 def report_page(
     data: Path,
     names: Sequence[str],
-    contenders: Sequence[Contender],
-    marked: Sequence[Marked],
+    sources: Sequence[AnswerSource],
+    evaluated: Sequence[Evaluated],
     summary: dict[str, Any],
     novel_words: Mentions | None,
 ) -> str:
-    """Of one contender or two, which the page calls A and B."""
+    """Return the HTML report on one source of answers, or on two, which the page calls A and B."""
     summaries = [summary, summary["against"]] if "against" in summary else [summary]
     sides = [
-        {"label": label, "name": name, "summary": own, "confusions": commonest_confusions(answers)}
-        for label, name, own, answers in zip("AB", names, summaries, marked, strict=False)
+        {"label": label, "name": name, "summary": side_summary, "confusions": commonest_confusions(result)}
+        for label, name, side_summary, result in zip("AB", names, summaries, evaluated, strict=False)
     ]
     folders = {
-        label: contender
-        for label, contender in zip("AB", contenders, strict=False)
-        if isinstance(contender, Path) and (contender / MANIFEST).is_file()
+        label: source
+        for label, source in zip("AB", sources, strict=False)
+        if isinstance(source, Path) and (source / MANIFEST).is_file()
     }
-    marker = NovelMarker(novel_words, [each.answerer.unknown_words for each in marked if each.answerer])
+    highlighter = NovelHighlighter(
+        novel_words, [result.answerer.unknown_words for result in evaluated if result.answerer]
+    )
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -54,29 +58,28 @@ def report_page(
         difference=summary.get("difference"),
         notes=scope_notes(summary),
         charts=training_charts(folders),
-        marker=marker,
-        shelves=gallery(marked, marker),
+        highlighter=highlighter,
+        sections=gallery(evaluated, highlighter),
     )
-
-
-_MAX_SHOWN = 10
 
 
 @dataclass(frozen=True)
 class Confusion:
+    """A wrong prediction, with the answer that was expected and how often the pair occurred."""
+
     expected: str
-    given: str
+    predicted: str
     count: int
     share: float
-    """Of the questions with that expected answer, in percent."""
+    """`count` as a percentage of the questions with that expected answer."""
 
 
-def commonest_confusions(marked: Marked) -> list[Confusion]:
-    """Given answers keep their spelling, since the official rules can mark "Yes" wrong against "yes"."""
-    expected = list(map(expected_answer, marked.examples))
+def commonest_confusions(evaluated: Evaluated) -> list[Confusion]:
+    """Return the commonest mistakes. Predictions keep their spelling, since "Yes" can be wrong against "yes"."""
+    expected = list(map(expected_answer, evaluated.examples))
     asked = Counter(expected)
-    pairs = Counter((expected[row], marked.answers[row]) for row in np.flatnonzero(~marked.right))
+    pairs = Counter((expected[row], evaluated.answers[row]) for row in np.flatnonzero(~evaluated.right))
     return [
-        Confusion(answer, given, count, 100 * count / asked[answer])
-        for (answer, given), count in pairs.most_common(_MAX_SHOWN)
+        Confusion(answer, predicted, count, 100 * count / asked[answer])
+        for (answer, predicted), count in pairs.most_common(_MAX_CONFUSIONS)
     ]

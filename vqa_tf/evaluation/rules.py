@@ -1,4 +1,4 @@
-"""Rules that score one prediction against people's answers, from 0 to 1."""
+"""The rules that score a prediction against people's answers from 0 to 1, and the official answer normalisation."""
 
 import functools
 import re
@@ -10,63 +10,10 @@ from vqa_tf.core.errors import UserError
 from vqa_tf.data.example import Example
 from vqa_tf.text.answers import answer_key
 
-_AGREEING = 3  # people who must give an answer for full marks
+_MIN_AGREEING = 3  # people who must give an answer for full accuracy
 
-
-@functools.cache
-def _leave_one_out(matches: int, answers: int) -> float:
-    """The mean, over each person left out in turn, of min(1, matches among the others / 3)."""
-    match_left_out, other_left_out = min(1, (matches - 1) / _AGREEING), min(1, matches / _AGREEING)
-    return (matches * match_left_out + (answers - matches) * other_left_out) / answers
-
-
-def current(prediction: str, answers: tuple[str, ...]) -> float:
-    """The official rule since March 2021. Where everyone agrees, the spelling must be theirs."""
-    if answers.count(answers[0]) == len(answers):
-        return float(trimmed(prediction) == trimmed(answers[0]))
-    return _leave_one_out(list(map(normalized, answers)).count(normalized(prediction)), len(answers))
-
-
-def legacy(prediction: str, answers: tuple[str, ...]) -> float:
-    """The official rule before March 2021, which the thesis used."""
-    if answers.count(answers[0]) != len(answers):
-        answers = tuple(map(without_punctuation, answers))
-    return _leave_one_out(answers.count(normalized(prediction, legacy=True)), len(answers))
-
-
-def three_of_ten(prediction: str, answers: tuple[str, ...]) -> float:
-    """The report's rule: all or nothing."""
-    return float(list(map(answer_key, answers)).count(answer_key(prediction)) >= _AGREEING)
-
-
-def exact(prediction: str, answers: tuple[str, ...]) -> float:
-    return float(answer_key(prediction) in map(answer_key, answers))
-
-
-RULES: dict[str, Callable[[str, tuple[str, ...]], float]] = {
-    "current": current,
-    "legacy": legacy,
-    "three-of-ten": three_of_ten,
-    "exact": exact,
-}
-
-
-def default_rule(example: Example) -> str:
-    """With three answers or fewer, the official rule could never give full marks."""
-    return "current" if len(example.answers) > _AGREEING else "exact"
-
-
-def score_answers(examples: Sequence[Example], predictions: Sequence[str], rule: str | None = None) -> np.ndarray:
-    if rule not in (None, "exact"):
-        for example in examples:
-            if len(example.answers) <= _AGREEING:
-                raise UserError(f"{example.origin} has too few answers for the {rule} rule; use --rule exact.")
-    pairs = zip(examples, predictions, strict=True)
-    return np.array([RULES[rule or default_rule(example)](answer, example.answers) for example, answer in pairs])
-
-
-_MARKS = ';/[]"{}()=+\\_-><@`,?!'
-_ANY_MARK = re.compile(f"[{re.escape(_MARKS)}]")
+_PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
+_ANY_PUNCTUATION = re.compile(f"[{re.escape(_PUNCTUATION)}]")
 _GROUPED_DIGITS = re.compile(r"\d,\d")
 _PERIOD = re.compile(r"\.(?!\d)")
 _MAX_PERIODS = 32
@@ -86,10 +33,68 @@ _CONTRACTIONS = {
 }
 
 
+@functools.cache
+def _leave_one_out(matches: int, answers: int) -> float:
+    """Return the mean, over each person left out in turn, of min(1, matches among the others / 3)."""
+    match_left_out, other_left_out = min(1, (matches - 1) / _MIN_AGREEING), min(1, matches / _MIN_AGREEING)
+    return (matches * match_left_out + (answers - matches) * other_left_out) / answers
+
+
+def current(prediction: str, answers: tuple[str, ...]) -> float:
+    """Score by the official rule since March 2021. If everyone agrees, the prediction must match their spelling."""
+    if answers.count(answers[0]) == len(answers):
+        return float(trimmed(prediction) == trimmed(answers[0]))
+    return _leave_one_out(list(map(normalized, answers)).count(normalized(prediction)), len(answers))
+
+
+def legacy(prediction: str, answers: tuple[str, ...]) -> float:
+    """Score by the official rule before March 2021, which the thesis used."""
+    if answers.count(answers[0]) != len(answers):
+        answers = tuple(map(without_punctuation, answers))
+    return _leave_one_out(answers.count(normalized(prediction, legacy=True)), len(answers))
+
+
+def three_of_ten(prediction: str, answers: tuple[str, ...]) -> float:
+    """Score by the rule of Sharma et al.: 1 if at least three people gave the answer, else 0."""
+    return float(list(map(answer_key, answers)).count(answer_key(prediction)) >= _MIN_AGREEING)
+
+
+def exact(prediction: str, answers: tuple[str, ...]) -> float:
+    """Score 1 if anyone gave the answer, else 0."""
+    return float(answer_key(prediction) in map(answer_key, answers))
+
+
+RULES: dict[str, Callable[[str, tuple[str, ...]], float]] = {
+    "current": current,
+    "legacy": legacy,
+    "three-of-ten": three_of_ten,
+    "exact": exact,
+}
+
+
+def default_rule(example: Example) -> str:
+    """Return the rule for an example. With three answers or fewer, the official rule could never give 1."""
+    return "current" if len(example.answers) > _MIN_AGREEING else "exact"
+
+
+def score_answers(examples: Sequence[Example], predictions: Sequence[str], rule: str | None = None) -> np.ndarray:
+    """Return each prediction's accuracy from 0 to 1, by `rule` or else by each example's default rule."""
+    if rule not in (None, "exact"):
+        for example in examples:
+            if len(example.answers) <= _MIN_AGREEING:
+                raise UserError(f"{example.origin} has too few answers for the {rule} rule; use --rule exact.")
+    pairs = zip(examples, predictions, strict=True)
+    return np.array([RULES[rule or default_rule(example)](answer, example.answers) for example, answer in pairs])
+
+
 def _replacements() -> dict[str, str]:
+    """Return the official script's word replacements, which restore apostrophes and write numbers as digits."""
     words = [stem + ending for ending, stems in _CONTRACTIONS.items() for stem in stems.split()]
     repairs = {
-        word[:index] + word[index + 1 :]: word for word in words for index, mark in enumerate(word) if mark == "'"
+        word[:index] + word[index + 1 :]: word
+        for word in words
+        for index, character in enumerate(word)
+        if character == "'"
     }
     digits = {name: str(value) for value, name in enumerate(_NUMBERS.split())}
     return repairs | digits | {"none": "0", "somebody'd": "somebodyd"}
@@ -111,15 +116,17 @@ def trimmed(answer: str) -> str:
 
 @functools.lru_cache(maxsize=1 << 18)
 def without_punctuation(answer: str) -> str:
+    """Remove punctuation exactly as the official script does."""
     text = answer
-    for mark in set(_ANY_MARK.findall(answer)):
-        deleted = f"{mark} " in answer or f" {mark}" in answer or _GROUPED_DIGITS.search(answer)
-        text = text.replace(mark, "" if deleted else " ")
+    for character in set(_ANY_PUNCTUATION.findall(answer)):
+        deleted = f"{character} " in answer or f" {character}" in answer or _GROUPED_DIGITS.search(answer)
+        text = text.replace(character, "" if deleted else " ")
     return _PERIOD.sub("", text, count=_MAX_PERIODS)
 
 
 @functools.lru_cache(maxsize=1 << 18)
 def normalized(answer: str, legacy: bool = False) -> str:
+    """Normalise an answer's case, punctuation, articles, numbers and contractions as the official script does."""
     replacements = _LEGACY_REPLACEMENTS if legacy else _REPLACEMENTS
     is_plain = answer.replace(" ", "").isalnum()  # as most are, and this test is far quicker than the rewriting
     words = (answer if is_plain else without_punctuation(trimmed(answer))).lower().split()

@@ -1,4 +1,4 @@
-"""Getting each contender's answers to the same rows, and marking them."""
+"""Getting answers to the same rows from each model or results file, and scoring them."""
 
 import functools
 from collections.abc import Sequence
@@ -19,75 +19,76 @@ from vqa_tf.data.tables import cell_text, json_content, json_items
 from vqa_tf.evaluation.rules import score_answers
 from vqa_tf.settings.answering import EvaluateSettings
 
-Contender = Answerer | Path  # an open model, a model's folder or a results file
+AnswerSource = Answerer | Path  # an open model, a model's folder or a results file
 
-_RIGHT = 0.5
+_MIN_RIGHT_ACCURACY = 0.5
 
 
 @dataclass(frozen=True)
-class Marked:
-    """One contender's answers and the marks, from 0 to 1, that they got."""
+class Evaluated:
+    """The answers of one model or results file, with the accuracy of each from 0 to 1."""
 
     examples: list[Example]
     answers: list[str]
-    marks: np.ndarray
+    accuracies: np.ndarray
     left_out: int
-    """Rows that a contender was trained on."""
+    """The number of rows left out because one of the models was trained on them."""
     coverage: float | None = None
     """The percentage of the questions that a results file answers."""
     answerer: Answerer | None = None
     confidences: np.ndarray | None = None
-    marks_if_sure: np.ndarray | None = None
-    """An answer withheld by `--min-score` earns nothing, but calibration still judges it."""
+    unthresholded_accuracies: np.ndarray | None = None
+    """The accuracies before `--min-score` sets those of withheld answers to 0. Calibration uses these."""
 
     @functools.cached_property
     def right(self) -> np.ndarray:
-        return self.marks >= _RIGHT
+        """For each row, True if its accuracy is at least one half."""
+        return self.accuracies >= _MIN_RIGHT_ACCURACY
 
 
-def mark(file: QuestionFile, contenders: Sequence[Contender], settings: EvaluateSettings) -> list[Marked]:
-    """Only on rows that no contender was trained on. With `settings.results`, the first is that file."""
-    examples, models = file.examples, contenders[1:] if settings.results else contenders
+def score_sources(file: QuestionFile, sources: Sequence[AnswerSource], settings: EvaluateSettings) -> list[Evaluated]:
+    """Score each source on the rows that none was trained on. With `settings.results`, the first is that file."""
+    examples, models = file.examples, sources[1:] if settings.results else sources
     if settings.open_ended:
         examples = [example._replace(choices=()) for example in examples]
     if settings.results:
         valid_examples([file])
         examples, results = match_results(settings.results, examples)
     answerers = [load_model(model, precomputed=settings.precomputed) for model in models]
-    trained = np.zeros(len(examples), bool)
+    was_trained_on = np.zeros(len(examples), bool)
     for answerer in answerers:
         answerer.valid_examples(replace(file, examples=examples))
         if answerer.trained_on:
-            trained |= answerer.trained_on.has_rows(examples)
-    if trained.all():
+            was_trained_on |= answerer.trained_on.has_rows(examples)
+    if was_trained_on.all():
         who = "The model was" if len(answerers) == 1 else "One model or the other was"
         raise UserError(f"{who} trained on every row of {file.path}; evaluate on other rows.")
 
-    rows, left_out = np.flatnonzero(~trained).tolist(), int(trained.sum())
+    rows, left_out = np.flatnonzero(~was_trained_on).tolist(), int(was_trained_on.sum())
     kept = [examples[row] for row in rows]
-    marked = [_mark_model(answerer, kept, left_out, settings) for answerer in answerers]
+    evaluated = [_score_model(answerer, kept, left_out, settings) for answerer in answerers]
     if settings.results:
         answers, coverage = [results[row] for row in rows], round(100 * len(examples) / len(file.examples), 2)
-        marked.insert(0, Marked(kept, answers, score_answers(kept, answers, settings.rule), left_out, coverage))
-    return marked
+        evaluated.insert(0, Evaluated(kept, answers, score_answers(kept, answers, settings.rule), left_out, coverage))
+    return evaluated
 
 
-def _mark_model(answerer: Answerer, examples: list[Example], left_out: int, settings: EvaluateSettings) -> Marked:
+def _score_model(answerer: Answerer, examples: list[Example], left_out: int, settings: EvaluateSettings) -> Evaluated:
     answers, confidences = best_answers(answerer, examples)
-    marks = score_answers(examples, answers, settings.rule)
-    return Marked(
+    accuracies = score_answers(examples, answers, settings.rule)
+    return Evaluated(
         examples,
         unless_unsure(answers, confidences, settings.min_score),
-        marks * (confidences >= settings.min_score),
+        accuracies * (confidences >= settings.min_score),
         left_out,
         answerer=answerer,
         confidences=confidences,
-        marks_if_sure=marks,
+        unthresholded_accuracies=accuracies,
     )
 
 
 def match_results(path: Path, examples: Sequence[Example]) -> tuple[list[Example], list[str]]:
-    """The examples that the file answers, and its answers to them."""
+    """Return the examples that a results file answers, and its answers to them."""
     answers: dict[str, str] = {}
     for place, item in json_items(path, json_content(path)):
         if not isinstance(item, dict) or "question_id" not in item or "answer" not in item:
@@ -99,6 +100,6 @@ def match_results(path: Path, examples: Sequence[Example]) -> tuple[list[Example
     covered = [example for example in examples if str(example.id) in answers]
     if not covered:
         raise UserError(f"{path} answers none of these questions; its question_ids must be theirs.")
-    if strangers := len(answers) - len(covered):
-        log(f"ignoring {strangers:,} results in {path} whose question_id is not among the questions")
+    if unmatched := len(answers) - len(covered):
+        log(f"ignoring {unmatched:,} results in {path} whose question_id is not among the questions")
     return covered, [answers[str(example.id)] for example in covered]

@@ -1,10 +1,10 @@
-"""An evaluation as text for a terminal."""
+"""Formatting an evaluation's summary as text for a terminal."""
 
 from typing import Any
 
 
 def summary_text(summary: dict[str, Any], question_types: int = 10) -> str:
-    """Shows only the commonest `question_types`; the summary itself holds them all."""
+    """Format a summary as a table. Only the commonest `question_types` question types are shown."""
     overall = overall_part(summary)
     commonest = list(summary["question_types"].items())[:question_types]
     lines = [f"{summary['task']}, {summary['rule']} rule", f"{'':30}{'score':>7}{'95% interval':>16}{'questions':>11}"]
@@ -25,12 +25,12 @@ def summary_text(summary: dict[str, Any], question_types: int = 10) -> str:
 
 
 def overall_part(summary: dict[str, Any]) -> dict[str, Any]:
-    """The overall score in the form of the summary's `parts`."""
+    """Return the overall score in the form of the summary's `parts`."""
     return {"score": summary["overall"], "interval": summary["interval"], "questions": summary["questions"]}
 
 
 def scope_notes(summary: dict[str, Any]) -> list[str]:
-    """A sentence for each reason that rows were not scored."""
+    """Return a sentence for each reason that rows were not scored."""
     notes = []
     if summary.get("coverage", 100) < 100:
         notes.append(f"The results cover {summary['coverage']:.2f}% of the questions; only those are scored.")
@@ -41,9 +41,10 @@ def scope_notes(summary: dict[str, Any]) -> list[str]:
 
 
 def verdict(difference: dict[str, Any]) -> str:
+    """Say which of two models is ahead, and whether the difference could be noise."""
     points, (low, high) = difference["points"], difference["interval"]
     if not difference["better"] and not difference["worse"]:
-        return "A and B get the same marks on every question."
+        return "A and B have the same accuracy on every question."
     if points < 0:
         low, high = -high, -low
     lead = f"{'A' if points > 0 else 'B'} is ahead by {abs(points):.2f} points" if points else "A and B are level"

@@ -1,4 +1,4 @@
-"""Learning to answer: the model, batches and loss of a plan."""
+"""The task of learning to answer: its model, batches, loss and validation."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,15 +19,18 @@ from vqa_tf.training.batches import Shard, ShuffledBatches, batch_size_for, hide
 from vqa_tf.training.loop import Task, epochs_for, set_initial_weights
 from vqa_tf.training.plan import Plan
 
+_TEMPERATURES = np.geomspace(0.25, 32, 85)
+
 
 def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
+    """Build the model that a plan describes, the task that trains it, and its validation."""
     settings, architecture = plan.settings, get_architecture(plan.settings.arch)
     keras.utils.set_random_seed(settings.seed)
     model = SingleModel(ModelSettings.within(settings), plan.metadata, plan.photo_inputs)
     network = model.network.full_model
     encoded = model.encoded(plan.training)
     set_initial_weights(network, settings, encoded.features)
-    model.start_from(plan.start.metadata if plan.start else None, plan.first_weights())
+    model.start_from(plan.start.metadata if plan.start else None, plan.initial_weights())
     validation = Validation(model, plan.validation)
 
     ids, shares = answer_targets(plan.training, plan.metadata.trainable_answers, soft=settings.targets == "soft")
@@ -35,8 +38,8 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
 
     def batch_of(positions: np.ndarray, shard: Shard) -> Batch:
         rows = learnable[positions]
-        own = shard.of(rows)
-        return shard.batch(encoded, rows) | {"answer_ids": ids[own], "answer_shares": shares[own]}
+        shard_rows = shard.of(rows)
+        return shard.batch(encoded, rows) | {"answer_ids": ids[shard_rows], "answer_shares": shares[shard_rows]}
 
     def loss(batch: dict[str, tf.Tensor], shard: Shard) -> tf.Tensor:
         tokens = hide_words(batch["tokens"], settings.word_dropout)
@@ -54,7 +57,10 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
 
 
 def soft_cross_entropy(logits: tf.Tensor, ids: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
-    """`ids` and `shares` are (questions, answers given). An answer that the model rules out teaches nothing."""
+    """Return the mean cross-entropy against soft targets. Answers whose logits are masked are ignored.
+
+    `ids` and `shares` are (questions, distinct answers of a row), as `answer_targets` returns them.
+    """
     shares *= tf.cast(tf.gather(tf.stop_gradient(logits), ids, batch_dims=1) > MASKED_LOGIT / 2, shares.dtype)
     weights = tf.reduce_sum(shares, axis=1)
     rows = tf.broadcast_to(tf.range(tf.shape(ids)[0])[:, None], tf.shape(ids))
@@ -65,15 +71,15 @@ def soft_cross_entropy(logits: tf.Tensor, ids: tf.Tensor, shares: tf.Tensor) -> 
 
 
 def answer_targets(examples: Sequence[Example], answers: Sequence[str], soft: bool) -> tuple[np.ndarray, np.ndarray]:
-    """Answer ids and their shares, both (examples, most different answers of a row).
+    """Return answer ids and their shares of the votes, both (examples, largest number of distinct answers).
 
     A row's shares sum to 1, or to 0 if the model can give none of its answers.
     """
     id_of = {answer_key(answer): index for index, answer in enumerate(answers)}
     votes = []
     for example in examples:
-        given = example.answers if soft else [commonest_answer(example.answers)]
-        votes.append([id_of[key] for key in map(answer_key, given) if key in id_of])
+        labels = example.answers if soft else [commonest_answer(example.answers)]
+        votes.append([id_of[key] for key in map(answer_key, labels) if key in id_of])
     ids = np.zeros((len(examples), max(1, *(len(set(row)) for row in votes))), np.int32)
     shares = np.zeros(ids.shape, np.float32)
     for row, voted in enumerate(votes):
@@ -82,37 +88,43 @@ def answer_targets(examples: Sequence[Example], answers: Sequence[str], soft: bo
     return ids, shares
 
 
-_TEMPERATURES = np.geomspace(0.25, 32, 85)
-
-
 class Validation:
+    """Measures and calibrates a model on its validation rows."""
+
     def __init__(self, model: KerasModel, examples: Sequence[Example]) -> None:
         self._model, self._examples, self._encoded = model, examples, model.encoded(examples)
 
-    def _scores(self, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    def _accuracies(self, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
         answers = [self._model.metadata.answers[best] for best in logits.argmax(axis=1)]
         return score_answers([self._examples[row] for row in rows], answers)
 
     def accuracy(self) -> float:
+        """Return the model's accuracy in percent."""
         batches = self._encoded.in_photo_order()
-        total = sum(self._scores(rows, self._model.logits(self._encoded.batch(rows))).sum() for rows in batches)
+        total = sum(self._accuracies(rows, self._model.logits(self._encoded.batch(rows))).sum() for rows in batches)
         return 100 * float(total) / len(self._examples)
 
     def calibrate(self) -> None:
-        """Sets the model's temperature. How a route's own differs from that goes into its last layer's weights."""
+        """Set the model's temperature. A route's temperature is folded into the weights of its last layer."""
         network = self._model.network
-        self._model.temperature = shared = self._best_temperature(np.ones(len(self._encoded), bool), 1.0)
-        for name, takes in (network.routes(self._encoded.tokens) if network.routes else {}).items():
-            layer, own = network.full_model.get_layer(name), self._best_temperature(np.asarray(takes), shared)
-            layer.set_weights([weight * (shared / own) for weight in layer.get_weights()])
+        self._model.temperature = shared = self._fit_temperature(np.ones(len(self._encoded), bool), 1.0)
+        for name, is_routed in (network.routes(self._encoded.tokens) if network.routes else {}).items():
+            layer, route_temperature = (
+                network.full_model.get_layer(name),
+                self._fit_temperature(np.asarray(is_routed), shared),
+            )
+            layer.set_weights([weight * (shared / route_temperature) for weight in layer.get_weights()])
 
-    def _best_temperature(self, counted: np.ndarray, likely: float) -> float:
-        """The one at which the top answer's score best foretells its marks, on the `counted` rows."""
-        loss = np.log(_TEMPERATURES / likely) ** 2 * 2  # a weak pull, which matters only for a few dozen rows
-        for rows in filter(len, (rows[counted[rows]] for rows in self._encoded.in_photo_order())):
+    def _fit_temperature(self, mask: np.ndarray, prior: float) -> float:
+        """Fit the softmax temperature on the rows in `mask`, by the log loss of the top score against accuracy."""
+        loss = np.log(_TEMPERATURES / prior) ** 2 * 2  # a weak prior, which matters only for a few dozen rows
+        for rows in filter(len, (rows[mask[rows]] for rows in self._encoded.in_photo_order())):
             logits = self._model.logits(self._encoded.batch(rows))
-            marks, below_best = (self._scores(rows, logits), tf.constant(logits - logits.max(axis=1, keepdims=True)))
+            accuracies, shifted_logits = (
+                self._accuracies(rows, logits),
+                tf.constant(logits - logits.max(axis=1, keepdims=True)),
+            )
             for index, temperature in enumerate(_TEMPERATURES):
-                top = (1 / tf.reduce_sum(tf.exp(below_best / temperature), axis=1)).numpy().clip(1e-4, 1 - 1e-4)
-                loss[index] -= marks @ np.log(top) + (1 - marks) @ np.log1p(-top)
+                top = (1 / tf.reduce_sum(tf.exp(shifted_logits / temperature), axis=1)).numpy().clip(1e-4, 1 - 1e-4)
+                loss[index] -= accuracies @ np.log(top) + (1 - accuracies) @ np.log1p(-top)
         return round(float(_TEMPERATURES[loss.argmin()]), 4)

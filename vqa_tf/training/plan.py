@@ -1,4 +1,4 @@
-"""Everything that `train` settles before slow work starts: settings, checked rows, words and answers."""
+"""Planning a training run: its settings, checked rows, vocabulary and answers, before any slow work starts."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,11 +26,13 @@ from vqa_tf.text.answers import AnswerGroups, answer_key, commonest_answer, coun
 from vqa_tf.text.tokenizer import SPECIAL_WORDS, Vocabulary
 from vqa_tf.text.word_lists import general_list, read_phrases
 from vqa_tf.text.word_vectors import read_vectors
-from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs, resolve_settings
+from vqa_tf.training.starting_point import StartingPoint, resolve_photo_inputs, resolve_settings
 
 
 @dataclass(frozen=True)
 class Plan:
+    """Everything that a training run needs, decided and checked before the model is built."""
+
     settings: TrainSettings
     start: StartingPoint | None
     photo_inputs: PhotoInputs
@@ -39,13 +41,17 @@ class Plan:
     metadata: ModelMetadata
     word_vectors: np.ndarray | None
 
-    def first_weights(self) -> Arrays:
-        own = get_architecture(self.settings.arch).initial_weights(self.training)
-        weights = (self.start.weights if self.start else {}) | {name: np.asarray(own[name]) for name in own}
+    def initial_weights(self) -> Arrays:
+        """Return the weights that do not start at random: from `--init`, the architecture and the word vectors."""
+        from_architecture = get_architecture(self.settings.arch).initial_weights(self.training)
+        weights = (self.start.weights if self.start else {}) | {
+            name: np.asarray(from_architecture[name]) for name in from_architecture
+        }
         return weights if self.word_vectors is None else weights | {WORD_VECTORS: self.word_vectors}
 
     @property
     def job(self) -> str:
+        """A digest of everything that affects the result, by which a repeated run is recognised."""
         rows = [
             [bytes_digest(row_hashes(examples).tobytes()), [example.answers for example in examples]]
             for examples in (self.training, self.validation)
@@ -65,10 +71,11 @@ class Plan:
         )
 
 
-def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
-    settings, start = resolve_settings(TrainSettings, "train", given, ("model", "autoencoder"))
+def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
+    """Resolve the options, read and check the data, and choose the vocabulary and the answers."""
+    settings, start = resolve_settings(TrainSettings, "train", options, ("model", "autoencoder"))
     architecture, has_vectors = get_architecture(settings.arch), needs_vectors(settings)
-    photo_inputs = chosen_photo_inputs(settings.features, architecture.parts, start, given)
+    photo_inputs = resolve_photo_inputs(settings.features, architecture.parts, start, options)
     files = [read_questions(data, settings, need_answers=True, group=settings.group)]
     if settings.val:
         for_validation = DataSettings(images=settings.images, column=settings.column, sheet=settings.sheet)
@@ -104,7 +111,7 @@ def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
     listed = [word for phrase in listed for word in phrase.split()]
     vocabulary, vectors = Vocabulary([*known.vocabulary.words, *words, *listed, *architecture.required_words]), None
     if has_vectors:
-        vocabulary, vectors = stored_vectors(settings, words, listed, start)
+        vocabulary, vectors = load_word_vectors(settings, words, listed, start)
         settings = settings.model_copy(update={"embedding_size": vectors.shape[1]})
     metadata = ModelMetadata(
         Vocabulary(vocabulary.words, tokenizer), answers, known.trained_on | TrainingHashes.of(training), groups
@@ -114,27 +121,30 @@ def plan_training(data: Path, given: Mapping[str, Any]) -> Plan:
     return Plan(settings, start, photo_inputs, training, validation, metadata, vectors)
 
 
-def choose_answers(examples: Sequence[Example], most: int, kept: Sequence[str], required: Sequence[str]) -> list[str]:
-    """`kept`, then whichever of the `most` commonest and the `required` are new."""
+def choose_answers(
+    examples: Sequence[Example], max_answers: int, kept: Sequence[str], required: Sequence[str]
+) -> list[str]:
+    """Return `kept`, followed by any new ones among the commonest answers and the `required` ones."""
     counts = count_answers(commonest_answer(example.answers) for example in examples)
     answers: dict[str, str] = {}
-    for answer in (*kept, *dict(counts.most_common(most)), *required):
+    for answer in (*kept, *dict(counts.most_common(max_answers)), *required):
         answers.setdefault(answer_key(answer), answer)
     return list(answers.values())
 
 
 def needs_vectors(settings: TrainSettings) -> bool:
+    """Return True if the encoder uses word vectors, and raise an error if it then has no source for them."""
     if settings.encoder != "bow" and not (settings.vectors or settings.init):
         raise UserError(f"--encoder {settings.encoder} needs --vectors; `vqa-tf download glove` fetches some.")
     return settings.encoder != "bow"
 
 
-def stored_vectors(
-    settings: TrainSettings, asked: Sequence[str], listed: Sequence[str], start: StartingPoint | None
+def load_word_vectors(
+    settings: TrainSettings, question_words: Sequence[str], listed: Sequence[str], start: StartingPoint | None
 ) -> tuple[Vocabulary, np.ndarray]:
-    """Those of the questions', the listed and the general words that have a vector, and their table."""
+    """Return the vocabulary of the question, listed and general words that have a vector, and their table."""
     old = dict(zip(start.metadata.vocabulary.words, start.weights[WORD_VECTORS], strict=True)) if start else {}
-    wanted = [*old, *asked, *listed, *general_list("words"), *general_list("things")]
+    wanted = [*old, *question_words, *listed, *general_list("words"), *general_list("things")]
     read = read_vectors(settings.vectors, set(wanted) - set(SPECIAL_WORDS)) if settings.vectors else {}
     # Files differ tenfold in scale, and a frozen table cannot make up for that.
     read = {word: row * (len(row) / row.dot(row)) ** 0.5 for word, row in read.items() if row.any()}
@@ -142,12 +152,12 @@ def stored_vectors(
         if old[word].shape != read[word].shape or not np.allclose(old[word], read[word], atol=0.01):
             raise UserError(f"{settings.vectors} is not what {settings.init} was trained with; give that file.")
     vectors = read | old
-    if lacking := [word for word in asked if word not in vectors]:
-        if len(lacking) == len(asked):
+    if missing := [word for word in question_words if word not in vectors]:
+        if len(missing) == len(question_words):
             raise UserError(f"No word of the questions has a vector in {settings.vectors or settings.init}.")
-        log(f"{len(lacking):,} of the questions' {len(asked):,} words have no vector, and count as unknown")
+        log(f"{len(missing):,} of the questions' {len(question_words):,} words have no vector, and count as unknown")
     vocabulary = Vocabulary(
         [*(word for word in wanted if word in vectors), *get_architecture(settings.arch).required_words]
     )
-    nothing = np.zeros_like(next(iter(vectors.values())))
-    return vocabulary, np.stack([vectors.get(word, nothing) for word in vocabulary.words])
+    zeros = np.zeros_like(next(iter(vectors.values())))
+    return vocabulary, np.stack([vectors.get(word, zeros) for word in vocabulary.words])

@@ -47,7 +47,7 @@ class StartingPoint:
             raise UserError(f"{self.folder} has {' and '.join(clashes)}; leave that out to take its own.")
 
 
-def chosen_photo_inputs(
+def resolve_photo_inputs(
     features: str, parts: Sequence[str], start: StartingPoint | None, given: Mapping[str, Any]
 ) -> PhotoInputs:
     """A starting point that has seen photos fixes the features."""

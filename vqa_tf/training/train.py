@@ -1,4 +1,4 @@
-"""`train`: from a file of questions to a model folder."""
+"""The `train` command, which turns a file of questions into a model folder."""
 
 from pathlib import Path
 from typing import Unpack
@@ -11,9 +11,18 @@ from vqa_tf.training.runs import Run, join_workers
 
 
 def train(data: str | Path, **options: Unpack[TrainOptions]) -> Path:
-    """Train a model and return its folder. `options` are those of `TrainSettings`, named as the flags are.
+    """Train a model. Calling it again resumes an interrupted run, and leaves a finished one as it is.
 
-    Calling it again resumes an interrupted run, and leaves a finished one as it is.
+    Args:
+        data: A file of photos, questions and answers.
+        **options: The command's options, such as `arch`, `features` and `out`.
+
+    Returns:
+        The model's folder.
+
+    Example:
+        >>> vqa_tf.train("train.csv", features="mobilenet", out="runs/shop")
+        PosixPath('runs/shop')
     """
     workers = join_workers()
     plan = plan_training(Path(data), options)

@@ -29,7 +29,7 @@ def test_a_model_that_sees_the_photos_beats_one_that_does_not(data, trained):
 def test_a_model_does_not_differ_from_itself(data, trained):
     summary = vqa_tf.evaluate(data / "test.csv", trained(), against=trained())
     assert not summary["difference"]["more_than_noise"]
-    assert summary_text(summary).endswith("the same marks on every question.")
+    assert summary_text(summary).endswith("the same accuracy on every question.")
 
 
 def test_rows_that_either_was_trained_on_are_left_out_for_both(data, trained):

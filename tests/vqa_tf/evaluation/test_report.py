@@ -18,7 +18,7 @@ from vqa_tf.core.errors import UserError
 from vqa_tf.core.manifest import write_manifest
 from vqa_tf.evaluation import scoring
 from vqa_tf.evaluation.curves import training_charts
-from vqa_tf.evaluation.gallery import NovelMarker
+from vqa_tf.evaluation.gallery import NovelHighlighter
 from vqa_tf.text.english import Mentions
 from vqa_tf.text.tokenizer import Vocabulary
 
@@ -133,7 +133,7 @@ def test_a_rare_question_with_a_novel_word_reaches_the_gallery():
     ],
 )
 def test_novel_words_are_marked_where_they_stand(listed, text, expected):
-    marker = NovelMarker(listed and Mentions(listed, TinyEnglish()), [Vocabulary(["is", "the", "cat"]).unknown_words])
+    marker = NovelHighlighter(listed and Mentions(listed, TinyEnglish()), [Vocabulary(["is", "the", "cat"]).unknown_words])
     assert "".join(f"[{piece}]" if is_novel else piece for piece, is_novel in marker.question(text)) == expected
 
 

@@ -40,7 +40,7 @@ from vqa_tf.training.pretraining.autoencoder_task import (
     word_prior,
 )
 from vqa_tf.training.runs import Run, join_workers
-from vqa_tf.training.starting_point import StartingPoint, chosen_photo_inputs, resolve_settings
+from vqa_tf.training.starting_point import StartingPoint, resolve_photo_inputs, resolve_settings
 
 _MIN_USES_TO_ALIGN = 5  # a rarer word's embedding is still mostly its random start
 _SHOWN = 4
@@ -115,7 +115,7 @@ def _with_photos(
     settings: PretrainSettings, start: StartingPoint | None, vocabulary: Vocabulary, given: Mapping[str, Any]
 ) -> Pretrained:
     assert settings.pairs
-    photo_inputs = chosen_photo_inputs(settings.features, ["vector"], start, given)
+    photo_inputs = resolve_photo_inputs(settings.features, ["vector"], start, given)
     if not photo_inputs.sources:
         raise UserError("--pairs needs photo features; give --features other than none.")
     file = read_questions(settings.pairs, DataSettings(column=("question=sentence",)))
