@@ -15,6 +15,8 @@ from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import digest
 from vqa_tf.data.images import Preprocessing
 
+_MAX_SIZE = 1024
+
 
 @dataclass(frozen=True)
 class PretrainedWeights:
@@ -26,6 +28,7 @@ class PretrainedWeights:
     """The size of the download, as the user is told it."""
 
     def file(self, name: str) -> Path:
+        """Return the local path of one of the repository's files, downloading it if necessary."""
         import huggingface_hub  # slow to import, and most commands never need it
 
         huggingface_hub.logging.set_verbosity_error()
@@ -62,23 +65,22 @@ SIGLIP = PretrainedWeights("google/siglip-base-patch16-224", "7fd15f0689c79d79e3
 BLIP = PretrainedWeights("Salesforce/blip-vqa-base", "787b3d35d57e49572baabd22884b3d5a05acf072", "1.5 GB")
 
 
-_MAX_SIZE = 1024
-
-
 @dataclasses.dataclass(frozen=True)
 class Backbone:
+    """A description of an image network: its input, its outputs, and how to build and run it."""
+
     name: str
     weights: str
-    """Changes whenever the weights do."""
+    """An identifier that changes whenever the weights do."""
     preprocessing: Preprocessing
     shapes: dict[str, tuple[int, ...]]
-    """One photo's `vector` and, if there is one, its `grid`."""
+    """The shapes of one photo's `vector` and, if there is one, its `grid`."""
     runtime: str
     """`int8` or `float32` in LiteRT, or `tensorflow`: the fastest that keeps a cosine of about 0.999 to float."""
     build: Callable[[], Any]
-    """Makes the float Keras model."""
+    """Builds the float32 Keras model."""
     encode_texts: Callable[[Sequence[str]], Any] | None = None
-    """Its text tower, if it has one that shares the photos' space."""
+    """Embeds texts in the same space as photos, if the backbone has a text tower."""
     version: int = 1
     """Raise this when a change to the port or to its int8 quantisation changes the features."""
 
@@ -97,7 +99,7 @@ class Backbone:
         return self.weights if self.version == 1 else digest([self.weights, self.version])
 
 
-_BUILT_IN = {  # weights, preparation, vector size, grid side and channels, runtime, version
+_BUILT_IN = {  # weights, preprocessing, vector size, grid side and channels, runtime, version
     "vgg16": (VGG16.revision, Preprocessing(224), 4096, 7, 512, "int8", 1),
     "inception": (INCEPTION.revision, Preprocessing(299, centre_square=True), 2048, 8, 2048, "int8", 1),
     "mobilenet": (MOBILENET.revision, Preprocessing(224), 1280, 7, 960, "float32", 1),
@@ -115,7 +117,7 @@ TEXT_TOWERS = {"siglip": _siglip_texts}
 
 
 def built_in_backbone(name: str) -> Backbone | None:
-    """The backbone called `name`, or None. `vgg16@448` takes larger photos and gives a finer grid."""
+    """Return the backbone called `name`, or None. A size, as in `vgg16@448`, sets the input and grid resolution."""
     family, _, size = name.lower().partition("@")
     if family not in _BUILT_IN:
         return None

@@ -1,4 +1,4 @@
-"""A TF Hub image feature vector as a backbone."""
+"""Using a TF Hub image feature vector model as a backbone."""
 
 from pathlib import Path
 from typing import Any
@@ -14,7 +14,7 @@ _DEFAULT_SIZE = 224
 
 
 def hub_backbone(handle: str) -> Backbone:
-    """`handle` is a URL or a SavedModel folder that maps pixels in [0, 1] to one vector a photo."""
+    """Load a backbone from a TF Hub URL or SavedModel folder that maps pixels in [0, 1] to a vector per photo."""
     try:
         with suppress_native_logs():
             import tensorflow_hub

@@ -1,4 +1,4 @@
-"""Keras layers made from PyTorch tensors."""
+"""Building Keras layers from PyTorch weight tensors."""
 
 from typing import Any
 
@@ -13,7 +13,7 @@ IMAGENET_DEVIATION = (0.229, 0.224, 0.225)
 
 
 def scaled_pixels(size: int, mean: Any = 0.5, deviation: Any = 0.5) -> tuple[Any, Any]:
-    """The model's uint8 input, and the same standardised."""
+    """Return a model's uint8 input, and that input scaled to [0, 1] and standardised."""
     pixels = keras.Input((size, size, 3), dtype="uint8", name="pixels")
     scale = (1 / (255 * np.array(deviation))).astype(np.float32)
     offset = (np.array(mean) / np.array(deviation)).astype(np.float32)
@@ -23,6 +23,7 @@ def scaled_pixels(size: int, mean: Any = 0.5, deviation: Any = 0.5) -> tuple[Any
 
 
 def with_weights(layer: keras.Layer, x: Any, *weights: np.ndarray) -> Any:
+    """Apply `layer` to `x`, set its weights, and return its output."""
     output = layer(x)
     layer.set_weights(weights)
     return output
@@ -33,13 +34,14 @@ def weight_and_bias(tensors: Tensors, name: str) -> tuple[np.ndarray, np.ndarray
 
 
 def with_batch_norm(tensors: Tensors, name: str, norm: str, epsilon: float) -> tuple[np.ndarray, np.ndarray]:
-    """The weight and bias of one convolution that does what a convolution and its batch norm do."""
+    """Fold a batch norm into the convolution before it, and return the resulting weight and bias."""
     scale = tensors[f"{norm}.weight"] / np.sqrt(tensors[f"{norm}.running_var"] + epsilon)
     bias = tensors[f"{norm}.bias"] - tensors[f"{norm}.running_mean"] * scale
     return tensors[f"{name}.weight"] * scale[:, None, None, None], bias
 
 
 def dense(x: Any, weight: np.ndarray, bias: np.ndarray, activation: str | None = None) -> Any:
+    """Apply a dense layer with PyTorch's (out, in) weights to `x`."""
     layer = keras.layers.Dense(len(weight), activation=activation, kernel_initializer="zeros")
     return with_weights(layer, x, weight.reshape(len(weight), -1).T, bias)
 
@@ -53,6 +55,7 @@ def convolution(
     stride: int = 1,
     padded: bool = True,
 ) -> Any:
+    """Apply a convolution with PyTorch's weights and padding to `x`."""
     filters, channels, *window = weight.shape
     if padded and stride > 1:  # PyTorch pads both sides; "same" would pad only the far one
         x, padded = keras.layers.ZeroPadding2D(window[0] // 2)(x), False

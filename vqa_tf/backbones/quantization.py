@@ -1,7 +1,8 @@
-"""Rounding a backbone's weights to int8 so that their errors cancel (GPTQ, Frantar et al., 2023).
+"""Quantising a backbone's weights to int8 so that rounding errors cancel (GPTQ, Frantar et al., 2023).
 
-Plain rounding leaves Inception at cosine 0.997 to its float self. Here each weight also absorbs the errors
-of those rounded before it, as far as their inputs are correlated. Generated pictures give the correlations.
+With plain rounding, Inception's features have a cosine of only 0.997 to the float ones. Here each weight also
+compensates for the errors of those rounded before it, as far as their inputs are correlated. The correlations are
+measured on generated pictures.
 """
 
 import numpy as np
@@ -10,26 +11,26 @@ from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.data.images import generated_picture
 
 _PICTURES = 16
-_SMALLEST_KERNEL = 1024  # the converter leaves smaller ones in float
+_MIN_KERNEL_SIZE = 1024  # the converter leaves smaller ones in float
 _MAX_INPUTS = 5000  # the cost is cubic in a filter's inputs
 _MAX_SAMPLES = 8192
 _BLOCK = 64
 
 
 def quantize_kernels(backbone: keras.Model) -> None:
-    """Move the kernels, in place, to values that the converter's own rounding then keeps."""
+    """Round the kernels in place to values that the TFLite converter's int8 quantisation leaves unchanged."""
     layers = [
         layer
         for layer in backbone.layers
         if isinstance(layer, keras.layers.Conv2D | keras.layers.Dense)
-        and np.prod(layer.kernel.shape) >= _SMALLEST_KERNEL
+        and np.prod(layer.kernel.shape) >= _MIN_KERNEL_SIZE
         and np.prod(layer.kernel.shape[:-1]) <= _MAX_INPUTS
     ]
     if not layers:
         return
     size = backbone.input.shape[1]
     pixels = np.stack([np.asarray(generated_picture(seed, size)) for seed in range(_PICTURES)])
-    _even_out_channels(backbone, pixels)
+    _smooth_channels(backbone, pixels)
     inputs = keras.Model(backbone.input, [layer.input for layer in layers])(pixels)
     for layer, x in zip(layers, inputs, strict=True):
         kernel = layer.kernel.numpy()
@@ -38,8 +39,8 @@ def quantize_kernels(backbone: keras.Model) -> None:
         layer.kernel.assign(round_jointly(kernel.reshape(len(correlation), -1), correlation).reshape(kernel.shape))
 
 
-def _even_out_channels(backbone: keras.Model, pixels: np.ndarray) -> None:
-    """Move layer norms' outlying channels into the dense layers that read them (SmoothQuant).
+def _smooth_channels(backbone: keras.Model, pixels: np.ndarray) -> None:
+    """Move the scale of layer norms' outlier channels into the dense layers that follow (SmoothQuant).
 
     The float result is the same, but int8 activations no longer spend their range on a few channels.
     """
@@ -59,7 +60,7 @@ def _even_out_channels(backbone: keras.Model, pixels: np.ndarray) -> None:
 
 
 def _filter_inputs(layer: keras.Layer, x: tf.Tensor) -> tf.Tensor:
-    """What one filter sees, of shape (samples, inputs)."""
+    """Return samples of the input to one of the layer's filters, of shape (samples, inputs)."""
     if isinstance(layer, keras.layers.Conv2D):
         step = 1 + int(np.sqrt(np.prod(x.shape[:-1]) / _MAX_SAMPLES))
         x = tf.image.extract_patches(x, (1, *layer.kernel_size, 1), (1, step, step, 1), (1, 1, 1, 1), "SAME")
@@ -77,9 +78,9 @@ def round_jointly(kernel: np.ndarray, correlation: np.ndarray) -> np.ndarray:
     error = np.zeros_like(exact)
     for end in range(len(exact), 0, -_BLOCK):
         start = max(end - _BLOCK, 0)
-        wanted = exact[start:end] + feedback[start:end, end:] @ error[end:]
+        target = exact[start:end] + feedback[start:end, end:] @ error[end:]
         for row in reversed(range(start, end)):
-            value = wanted[row - start] + feedback[row, start:end] @ error[start:end]
+            value = target[row - start] + feedback[row, start:end] @ error[start:end]
             value = np.where(np.abs(exact[row]) > 126.99, exact[row], value)  # the largest sets the scale
             error[row] = exact[row] - np.rint(value).clip(-127, 127)
     return (exact - error) * scale

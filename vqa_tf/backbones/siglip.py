@@ -1,4 +1,4 @@
-"""SigLIP B/16 (Zhai et al., 2023): a photo tower and a text tower that share one space."""
+"""SigLIP B/16 (Zhai et al., 2023): an image tower and a text tower that embed into the same space."""
 
 import functools
 import string
@@ -16,9 +16,12 @@ TEXT_LENGTH = 64  # the tower was trained on this padding, and reads its last po
 _WIDTH, _HEADS, _LAYERS, _PATCH = 768, 12, 12, 16
 _HEAD_WIDTH = _WIDTH // _HEADS
 
+_END_TOKEN = 1  # ends a text, and pads it
+_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+
 
 def build(size: int) -> keras.Model:
-    """The photo tower. Each grid cell is the tower's own pooling over 2 x 2 patches, so it matches text too."""
+    """Build the image tower. Each grid cell is its attention pooling over 2 x 2 patches, so cells match text too."""
     tensors = SIGLIP.tensors()
     side = size // _PATCH
     pixels, x = porting.scaled_pixels(size)
@@ -31,7 +34,7 @@ def build(size: int) -> keras.Model:
 
 
 def build_text_tower() -> keras.Model:
-    """SentencePiece ids of shape (texts, 64) to vectors of shape (texts, 768)."""
+    """Build the text tower, which maps SentencePiece ids (texts, 64) to vectors (texts, 768)."""
     tensors = SIGLIP.tensors()
     table = tensors["text_model.embeddings.token_embedding.weight"]
     pieces = keras.Input((TEXT_LENGTH,), dtype="int32", name="pieces")
@@ -64,7 +67,7 @@ def _feed_forward(x: Any, tensors: porting.Tensors, norm: str, name: str) -> Any
 
 
 def _split_heads(x: Any) -> Any:
-    """(batch, positions, width) to (batch, heads, positions, head width)."""
+    """Reshape (batch, positions, width) to (batch, heads, positions, head width)."""
     return keras.ops.transpose(keras.ops.reshape(x, (-1, x.shape[1], _HEADS, _HEAD_WIDTH)), (0, 2, 1, 3))
 
 
@@ -89,7 +92,7 @@ def _encoder(x: Any, tensors: porting.Tensors, tower: str) -> Any:
 
 
 def _attention_pool(x: Any, tensors: porting.Tensors, side: int) -> Any:
-    """(batch, patches, width) to (batch, 1 + cells, width): the whole photo, then each cell."""
+    """Pool (batch, patches, width) to (batch, 1 + cells, width): the whole photo first, then each cell."""
     name = "vision_model.head"
     query_weight, key_weight, value_weight = np.split(tensors[f"{name}.attention.in_proj_weight"], 3)
     query_bias, _, value_bias = np.split(tensors[f"{name}.attention.in_proj_bias"], 3)
@@ -109,26 +112,22 @@ def _attention_pool(x: Any, tensors: porting.Tensors, side: int) -> Any:
     return _feed_forward(pooled, tensors, f"{name}.layernorm", f"{name}.mlp")
 
 
-_END_TOKEN = 1  # ends a text, and pads it
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
-
-
 @functools.cache
-def _tower() -> Callable[[tf.Tensor], tf.Tensor]:
+def _text_encoder() -> Callable[[tf.Tensor], tf.Tensor]:
     with suppress_native_logs():
         import tensorflow_text  # only the text tower needs it
 
-    splitter = tensorflow_text.SentencepieceTokenizer(SIGLIP.file("spiece.model").read_bytes())
+    tokenizer = tensorflow_text.SentencepieceTokenizer(SIGLIP.file("spiece.model").read_bytes())
     tower = build_text_tower()
 
     @tf.function(input_signature=[tf.TensorSpec((None,), tf.string)], autograph=False)
     def encode(texts: tf.Tensor) -> tf.Tensor:
-        pieces = splitter.tokenize(texts).to_tensor(_END_TOKEN, shape=(None, TEXT_LENGTH - 1))
+        pieces = tokenizer.tokenize(texts).to_tensor(_END_TOKEN, shape=(None, TEXT_LENGTH - 1))
         return tower(tf.pad(pieces, [[0, 0], [0, 1]], constant_values=_END_TOKEN))["vector"]
 
     return encode
 
 
 def encode_texts(texts: Sequence[str]) -> np.ndarray:
-    """Of shape (texts, 768). The tower was trained on lower case without punctuation."""
-    return _tower()([" ".join(text.lower().translate(_NO_PUNCTUATION).split()) for text in texts]).numpy()
+    """Return embeddings (texts, 768). Texts are lower-cased and stripped of punctuation, as in SigLIP's training."""
+    return _text_encoder()([" ".join(text.lower().translate(_NO_PUNCTUATION).split()) for text in texts]).numpy()

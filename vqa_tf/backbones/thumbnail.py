@@ -1,4 +1,4 @@
-"""A photo's own colours: a baseline that needs no download. The vector and each cell are 8 x 8 pixels."""
+"""A baseline that needs no download: its features are raw pixels, 8 x 8 for the vector and for each cell."""
 
 from vqa_tf.backbones import porting
 from vqa_tf.core.tensorflow_setup import keras
@@ -7,6 +7,7 @@ _SIDE = 8
 
 
 def build(size: int) -> keras.Model:
+    """Build the network for square photos of `size` pixels."""
     pixels, x = porting.scaled_pixels(size)
     cells = size // _SIDE
     vector = keras.layers.Flatten()(keras.layers.AveragePooling2D(cells)(x))

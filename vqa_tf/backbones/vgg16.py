@@ -9,6 +9,7 @@ _FC6_SIDE = 7
 
 
 def build(size: int) -> keras.Model:
+    """Build the pretrained network for square photos of `size` pixels."""
     tensors = VGG16.tensors()
     pixels, grid = porting.scaled_pixels(size, porting.IMAGENET_MEAN, porting.IMAGENET_DEVIATION)
     for block in _BLOCKS:

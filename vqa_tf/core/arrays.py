@@ -10,11 +10,12 @@ Sliceable = TypeVar("Sliceable", bound=Any)
 
 
 def factorize(values: Iterable[Value]) -> tuple[list[Value], np.ndarray]:
-    """The distinct values in the order of their first appearance, and each value's position among them."""
+    """Return the distinct values in order of first appearance, and each value's index among them."""
     numbers: dict[Value, int] = {}
     index = np.array([numbers.setdefault(value, len(numbers)) for value in values], np.int32)
     return list(numbers), index
 
 
 def chunked(entries: Sliceable, size: int) -> Iterator[Sliceable]:
+    """Yield consecutive slices of at most `size` entries."""
     return (entries[start : start + size] for start in range(0, len(entries), size))

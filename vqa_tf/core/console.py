@@ -9,17 +9,18 @@ from tqdm import tqdm
 
 
 def log(message: str) -> None:
+    """Write a message to standard error without disturbing a progress bar."""
     tqdm.write(message, file=sys.stderr)
 
 
 def progress_bar(description: str, items: Iterable[Any] | None = None, **options: Any) -> tqdm:
-    """A bar with the time left. Quick jobs show none, and a log file gets a line every half minute."""
+    """Return a progress bar. It appears after a second, and updates every 30 seconds when not on a terminal."""
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(items, desc=description, delay=1, mininterval=interval, maxinterval=60, **options)
 
 
 def markdown_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:
-    """Aligned, so that it also reads well in a terminal. Markup in a cell stays text."""
+    """Return a Markdown table, aligned so that it reads well in a terminal. Markup in cells is escaped."""
     cells = [[_cell(value) for value in row] for row in (header, *rows)]
     widths = [max(3, *map(len, column)) for column in zip(*cells, strict=True)]
     cells.insert(1, ["-" * width for width in widths])

@@ -12,7 +12,10 @@ from vqa_tf.core.outputs import atomic, scratch_folder
 
 
 def cached_tflite(fingerprint: str, description: str, convert: Callable[[], bytes]) -> Path:
-    """The file that `convert` makes. Its checksum is in its name, so a damaged one is made again."""
+    """Return the cached TFLite file for `fingerprint`, calling `convert` to make it if necessary.
+
+    The file's name includes its checksum, so a damaged file is detected and converted again.
+    """
     folder = cache_folder() / "converted"
     for file in folder.glob(f"{fingerprint}-*.tflite"):
         if file.stem.endswith(f"{zlib.crc32(file.read_bytes()):08x}"):

@@ -1,8 +1,8 @@
-"""The errors that a user can put right."""
+"""Errors that a user can correct."""
 
 
 class UserError(Exception):
-    """A mistake in the input. The message names the file, the row and the cure; no traceback is shown."""
+    """A mistake in the input. Its message names the file, the row and the remedy, and no traceback is shown."""
 
 
 class DamagedError(UserError):

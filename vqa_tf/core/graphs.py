@@ -14,18 +14,23 @@ from vqa_tf.core.manifest import damaged
 from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.core.weights import WEIGHTS, Arrays, set_weights
 
+without_autograph = tf.autograph.experimental.do_not_convert
+_UNSTORED_VALUES = 1000  # dropout's random states
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
+
 
 def as_inputs(model: keras.Model, batch: Mapping[str, Any]) -> dict[str, tf.Tensor]:
-    """The entries that the model takes. Grids arrive as float16, which TensorFlow widens faster than NumPy."""
+    """Select a model's inputs from a batch and cast them. TensorFlow widens float16 grids faster than NumPy."""
     return {name: tf.cast(batch[name], tensor.dtype) for name, tensor in model.input.items()}
 
 
 def batch_specs(batch: Mapping[str, np.ndarray]) -> dict[str, tf.TensorSpec]:
+    """Return a `TensorSpec` for each array in a batch, with the batch size left unknown."""
     return {name: tf.TensorSpec((None, *array.shape[1:]), array.dtype) for name, array in batch.items()}
 
 
 def graph_function(function: Callable[[dict[str, tf.Tensor]], Any]) -> Callable[[dict[str, np.ndarray]], Any]:
-    """From a batch of NumPy arrays to NumPy arrays. It is traced for the first batch's types."""
+    """Wrap `function` as a graph that takes and returns NumPy arrays. It is traced once, on the first batch."""
     traced: list[Callable] = []
     tracing = threading.Lock()
 
@@ -38,12 +43,12 @@ def graph_function(function: Callable[[dict[str, tf.Tensor]], Any]) -> Callable[
     return call
 
 
-without_autograph = tf.autograph.experimental.do_not_convert
-
-
 def without_autotune(dataset: tf.data.Dataset) -> tf.data.Dataset:
-    """Without the autotuner, whose thread can keep an iterator from closing for a minute, and without graph
-    rewrites, which cost our simple pipelines more than they save."""
+    """Turn off a dataset's autotuner and graph rewrites.
+
+    The autotuner's thread can keep an iterator from closing for a minute, and the rewrites cost our simple pipelines
+    more than they save.
+    """
     options = tf.data.Options()
     options.autotune.enabled = False
     options.experimental_optimization.apply_default_optimizations = False
@@ -51,20 +56,17 @@ def without_autotune(dataset: tf.data.Dataset) -> tf.data.Dataset:
     return dataset.with_options(options)
 
 
-_UNSTORED_VALUES = 1000  # dropout's random states
-
-
 @contextlib.contextmanager
 def limit_weights(arrays: Arrays, folder: Path) -> Iterator[None]:
-    """Refuse `folder` before the block allocates more weights than its stored `arrays` have bytes."""
-    room = sum(array.nbytes for array in arrays.values()) + _UNSTORED_VALUES
+    """Raise `DamagedError` before the block allocates more weights than the stored `arrays` have bytes."""
+    remaining = sum(array.nbytes for array in arrays.values()) + _UNSTORED_VALUES
 
     def create(next_creator: Callable[..., Any], initial_value: Any, **options: Any) -> Any:
-        nonlocal room
+        nonlocal remaining
         if callable(initial_value):
             with tf.Graph().as_default():  # gives the shape, and allocates nothing
-                room -= tf.convert_to_tensor(initial_value()).shape.num_elements()
-        if room < 0:
+                remaining -= tf.convert_to_tensor(initial_value()).shape.num_elements()
+        if remaining < 0:
             raise damaged(folder, f"its manifest describes a larger network than {WEIGHTS} holds")
         return next_creator(initial_value=initial_value, **options)
 
@@ -73,22 +75,20 @@ def limit_weights(arrays: Arrays, folder: Path) -> Iterator[None]:
 
 
 def restore_weights(model: keras.Model, arrays: Arrays, folder: Path) -> None:
-    """Give `model` the `arrays` that were read from `folder`, which is refused if they do not fit."""
+    """Load the `arrays` read from `folder` into `model`, or raise `DamagedError` if they do not fit it."""
     for weight in model.weights:
         if weight.path not in arrays or arrays[weight.path].shape != tuple(weight.shape):
             raise damaged(folder, f"its weights do not fit the layer {weight.path}")
     set_weights(model, arrays)
 
 
-_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES)
-
-
 @contextlib.contextmanager
 def disk_errors_as_os_errors() -> Iterator[None]:
+    """Re-raise TensorFlow's errors about a full or unwritable disk as `OSError`."""
     try:
         yield
     except tf.errors.OpError as error:
-        for code in _FAULTS:
+        for code in _DISK_ERRORS:
             if os.strerror(code) in error.message:
                 raise OSError(code, os.strerror(code)) from error
         raise

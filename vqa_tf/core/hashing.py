@@ -12,11 +12,12 @@ KEY_BYTES = 16
 
 
 def bytes_digest(data: bytes) -> bytes:
+    """Return the first `KEY_BYTES` of the SHA-256 of `data`."""
     return hashlib.sha256(data).digest()[:KEY_BYTES]
 
 
 def digest(value: Any) -> str:
-    """A hash of anything that JSON can hold; other values count as their text."""
+    """Return a hexadecimal hash of a value's JSON form. Values that JSON cannot hold are hashed as their `str`."""
     return bytes_digest(json.dumps(value, sort_keys=True, default=str).encode()).hex()
 
 
@@ -41,7 +42,7 @@ def _file_sha256(path: Path, *_version: int) -> bytes:
 
 
 def photo_key(path: Path) -> bytes:
-    """A photo's content or, where only its vectors or questions are at hand, its name."""
+    """Return a hash of a photo's content or, if its file is not available, of its name."""
     with contextlib.suppress(OSError):
         if path.is_file():  # a device or a pipe may never end
             return file_digest(path)
@@ -49,10 +50,10 @@ def photo_key(path: Path) -> bytes:
 
 
 def photo_name_key(path: Path) -> bytes:
-    """With its folder's name, since train/1.jpg and test/1.jpg are different photos."""
+    """Return a hash of a photo's name and its folder's, since train/1.jpg and test/1.jpg are different photos."""
     return bytes_digest(os.fsencode(f"{folder_names(path)[0]}/{path.name}"))
 
 
 def folder_names(path: Path) -> list[str]:
-    """Of the folders that `path` lies in, nearest first. Links are not followed."""
+    """Return the names of the folders that contain `path`, nearest first, without following links."""
     return os.path.abspath(path).split(os.sep)[-2::-1]  # noqa: PTH100, PTH206  (text is ten times as quick)

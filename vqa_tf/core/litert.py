@@ -12,10 +12,12 @@ from typing import Any
 _STDERR = 2
 _redirecting = threading.RLock()
 
+CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
 
 @contextlib.contextmanager
 def suppress_native_logs() -> Iterator[None]:
-    """Drop the process's standard error, and Python's standard output, for the block."""
+    """Discard the process's standard error and Python's standard output during the block."""
     with _redirecting, Path(os.devnull).open("wb") as nowhere, contextlib.redirect_stdout(io.StringIO()):
         sys.stderr.flush()
         original = os.dup(_STDERR)
@@ -28,11 +30,8 @@ def suppress_native_logs() -> Iterator[None]:
             os.close(original)
 
 
-CORES = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
 def signature_runner(file: Path, threads: int) -> Any:
-    """A callable from named inputs to named outputs. It serves one thread at a time."""
+    """Load a TFLite file as a function from named inputs to named outputs. It is not thread-safe."""
     from ai_edge_litert.interpreter import Interpreter  # slow to import
 
     with suppress_native_logs():

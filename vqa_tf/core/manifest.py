@@ -1,6 +1,6 @@
-"""The manifest, which says what a stored folder is and holds its files' checksums.
+"""Writing and validating the manifest, which describes a stored folder and holds its files' checksums.
 
-It is written last, so a folder that has one was finished.
+The manifest is written last, so a folder that has one is complete.
 """
 
 import functools
@@ -131,11 +131,11 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
 
     Only its kind and version are checked. Use `load_manifest` before relying on the rest.
     """
-    wanted = " or ".join(kinds) or "vqa-tf"
+    expected = " or ".join(kinds) or "vqa-tf"
     if not exists(folder):
-        raise UserError(f"{folder} does not exist; give a {wanted} folder.")
+        raise UserError(f"{folder} does not exist; give a {expected} folder.")
     if not is_file(folder / MANIFEST):
-        raise UserError(f"{folder} is not a finished {wanted} folder; if a run was stopped, run it again.")
+        raise UserError(f"{folder} is not a finished {expected} folder; if a run was stopped, run it again.")
     if not folder.is_relative_to(_PACKAGE):  # installers may link the package's own files
         _check_plain_files(folder)
     try:
@@ -149,7 +149,7 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
             f"{FORMAT_VERSION}; upgrade vqa-tf."
         )
     if manifest["kind"] not in (kinds or _SCHEMAS):
-        raise UserError(f"{folder} is a folder of kind {manifest['kind']!r}; give a {wanted} folder.")
+        raise UserError(f"{folder} is a folder of kind {manifest['kind']!r}; give a {expected} folder.")
     return manifest
 
 
@@ -200,7 +200,7 @@ def _digest_of(files: Iterable[Path]) -> str:
 
 
 def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
-    """Yield everything but folders, in `folder` and in those of its subfolders that are ever read."""
+    """Yield every entry that is not a folder, in `folder` and in the subfolders that vqa-tf reads."""
     for entry in list(os.scandir(folder)):
         if not entry.is_dir(follow_symlinks=False):
             yield entry
@@ -219,7 +219,7 @@ def _checksums(folder: Path) -> dict[str, str]:
 
 
 def _check_plain_files(folder: Path) -> None:
-    """Refuse links and devices, which could make a stranger's folder read what lies outside it."""
+    """Reject oversized JSON files, and links and devices, through which a folder could read outside itself."""
     for entry in _entries(folder):
         if not entry.is_file(follow_symlinks=False):
             raise UserError(f"{entry.path} is a link or a device, which a model may not hold; put a real file there.")

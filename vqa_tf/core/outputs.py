@@ -1,4 +1,4 @@
-"""Writing files and folders atomically, so that a crash never leaves half of one."""
+"""Writing files and folders atomically, so that a crash never leaves a partial one."""
 
 import contextlib
 import json
@@ -20,7 +20,7 @@ _LOCK, _WORK = "lock", "work"
 
 @contextlib.contextmanager
 def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
-    """An empty folder below `parent`, or below the system's temporary folder, that lasts as long as the block."""
+    """Yield an empty folder under `parent` or the system's temporary folder, and delete it afterwards."""
     parent = parent or Path(tempfile.gettempdir())
     remove_abandoned(parent)
     folder = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=parent))
@@ -34,7 +34,7 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
 
 @contextlib.contextmanager
 def wrap_disk_errors(path: Path) -> Iterator[None]:
-    """A full disk's error names no file, and a scratch file's name means nothing to the user."""
+    """Make an `OSError` name `path` if it names no file (as on a full disk) or only a scratch file."""
     try:
         yield
     except shutil.Error as error:  # copying a folder lists every file that failed
@@ -47,7 +47,7 @@ def wrap_disk_errors(path: Path) -> Iterator[None]:
 
 
 def remove_abandoned(parent: Path) -> None:
-    """The system frees a dead process's locks, so a free lock marks a folder that nobody will finish."""
+    """Delete the scratch folders of dead processes, which are recognised by their lock being free."""
     for folder in parent.glob(f"{_PREFIX}*"):
         with contextlib.suppress(OSError):  # it is in use, or someone else's
             if not folder.is_symlink() and (folder / _WORK).exists():
@@ -56,7 +56,7 @@ def remove_abandoned(parent: Path) -> None:
 
 
 def _lock(folder: Path) -> Any:
-    from filelock import FileLock  # slow to import, and `--help` comes this way
+    from filelock import FileLock  # slow to import, and `--help` imports this module
 
     return FileLock(folder / _LOCK)
 
@@ -70,7 +70,7 @@ def _draft(path: Path) -> Iterator[Path]:
 
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
-    """Yield a scratch path to write a file or folder at; it becomes `path` only if the block succeeds."""
+    """Yield a scratch path for a file or folder, and rename it to `path` only if the block succeeds."""
     with _draft(path) as draft:
         yield draft
         try:
@@ -82,21 +82,21 @@ def atomic(path: Path) -> Iterator[Path]:
 
 
 def check_writable(path: Path) -> None:
-    """Raises now what writing `path` would raise after the slow work."""
+    """Raise the error that writing `path` would raise, so that it comes before any slow work."""
     with wrap_disk_errors(path), scratch_folder(next(folder for folder in path.resolve().parents if exists(folder))):
         pass
 
 
-def check_empty(path: Path, ours: Collection[str] = ()) -> None:
-    """`path` must be absent, or a folder that holds nothing but files named in `ours`."""
+def check_empty(path: Path, allowed: Collection[str] = ()) -> None:
+    """Raise `UserError` unless `path` is absent or is a folder with only the files named in `allowed`."""
     remove_abandoned(path)
-    if path.is_file() or (path.is_dir() and any(file.name not in ours for file in path.iterdir())):
+    if path.is_file() or (path.is_dir() and any(file.name not in allowed for file in path.iterdir())):
         raise UserError(f"{path} already holds other work; remove it or choose another --out.")
 
 
 @contextmanager
 def new_folder(path: Path) -> Iterator[Path]:
-    """Like `atomic`, for a folder that must not replace anything."""
+    """Yield a scratch folder that becomes `path` as in `atomic`. `path` must be absent or empty."""
     check_empty(path)
     if path.resolve() == Path.cwd():
         raise UserError("--out cannot be the current folder; name a new one.")
@@ -106,9 +106,10 @@ def new_folder(path: Path) -> Iterator[Path]:
 
 
 def write_files(texts: Mapping[Path, str | bytes], *, overwrite: bool | None = None) -> None:
-    """None appears until all are written. If one exists with other contents, none does without `overwrite`.
+    """Write several files, none of which appears until all have been written.
 
-    None stands for a command that has no --overwrite.
+    If one exists with other contents and `overwrite` is not True, nothing is written and `UserError` is raised. Pass
+    None for a command that has no --overwrite, so that the message does not suggest it.
     """
     contents = {path: text.encode(errors="replace") if isinstance(text, str) else text for path, text in texts.items()}
     changed = [path for path, data in contents.items() if _needs_writing(path, data, overwrite)]
@@ -133,8 +134,8 @@ def _needs_writing(path: Path, data: bytes, overwrite: bool | None) -> bool:
     if path.stat().st_size == len(data) and path.read_bytes() == data:
         return False
     if not overwrite:
-        cure = "move it away" if overwrite is None else "give --overwrite"
-        raise UserError(f"{path} already exists with other contents; {cure}, or write elsewhere.")
+        remedy = "move it away" if overwrite is None else "give --overwrite"
+        raise UserError(f"{path} already exists with other contents; {remedy}, or write elsewhere.")
     return True
 
 

@@ -1,4 +1,4 @@
-"""TensorFlow and Keras, imported without their start-up chatter. Other modules take them from here."""
+"""Importing TensorFlow and Keras without their start-up logs. Other modules import them from here."""
 
 import os
 

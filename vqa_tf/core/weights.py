@@ -1,4 +1,4 @@
-"""Weights as plain named arrays in a safetensors file, which can hold no code."""
+"""Saving and loading weights as named arrays in a safetensors file, which cannot hold code."""
 
 import zlib
 from collections.abc import Mapping
@@ -18,20 +18,22 @@ Arrays = dict[str, np.ndarray]
 
 
 def write_arrays(path: Path, arrays: Arrays) -> None:
+    """Write arrays to a safetensors file atomically, with a checksum."""
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}  # the writer ignores strides
     with atomic(path) as scratch:
         scratch.write_bytes(safetensors.numpy.save(arrays, {"crc32": _checksum(arrays)}))
 
 
 def read_arrays(path: Path) -> Arrays:
+    """Read a file made by `write_arrays`, or raise `DamagedError` if it is missing or fails its checksum."""
     damaged = DamagedError(f"{path} is missing or damaged; restore it from a copy, or make it again.")
     try:
         with safetensors.safe_open(path, "numpy") as file:
             arrays = {name: file.get_tensor(name) for name in file.offset_keys()}
-            noted = (file.metadata() or {}).get("crc32")
+            stored_checksum = (file.metadata() or {}).get("crc32")
     except safetensors.SafetensorError, OSError, TypeError:
         raise damaged from None
-    if noted != _checksum(arrays):
+    if stored_checksum != _checksum(arrays):
         raise damaged
     return arrays
 
@@ -44,6 +46,7 @@ def _checksum(arrays: Arrays) -> str:
 
 
 def weights_of(model: Any) -> Arrays:
+    """Return a Keras model's weights as arrays, keyed by path."""
     return {weight.path: weight.numpy() for weight in model.weights}
 
 
@@ -53,7 +56,10 @@ def set_weights(model: Any, arrays: Mapping[str, np.ndarray]) -> None:
 
 
 def copy_matching_weights(model: Any, arrays: Mapping[str, np.ndarray]) -> None:
-    """Copy the weights that share a name. New words and answers come last, so old ones keep their place."""
+    """Copy each array into the start of the weight of the same name, which may be larger.
+
+    New words and answers are appended, so the old ones keep their rows.
+    """
     for weight in model.weights:
         if (old := arrays.get(weight.path)) is not None:
             value = weight.numpy()

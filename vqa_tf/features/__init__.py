@@ -1,1 +1,1 @@
-"""From photos to stored feature vectors."""
+"""Computing image features from photos, and caching them on disk."""

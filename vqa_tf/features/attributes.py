@@ -19,7 +19,7 @@ from vqa_tf.features.store import BUNDLED_PREFIX, Features, FeatureSource
 
 
 class AttributeFeatures(FeatureSource):
-    """A photo's vector holds the probability of each attribute word, predicted from the grid of `base`."""
+    """A feature source whose vector is the probability of each attribute word, given the grid of `base`."""
 
     def __init__(self, folder: Path, manifest: dict[str, Any], base: FeatureSource) -> None:
         if "grid" not in base.shapes:
@@ -44,7 +44,7 @@ class AttributeFeatures(FeatureSource):
         return keras.Model(base.input, self._head(base.output["grid"]))
 
     def stored_name(self, folder: Path) -> str:
-        """Copy the predictor into a model's folder, which must stand alone, and return its name there."""
+        """Copy the predictor into a model's folder, to keep that self-contained, and return its name there."""
         copy = folder / f"attributes-{self.fingerprint[:8]}"
         copy.mkdir(exist_ok=True)
         for name in (WEIGHTS, MANIFEST):
@@ -69,12 +69,12 @@ class AttributeFeatures(FeatureSource):
 
     @functools.cached_property
     def _head(self) -> Any:
-        """A function from a batch of grids to its `vector`."""
+        """Return a function that maps a batch of grids to {"vector": probabilities}."""
         from vqa_tf.core.graphs import limit_weights, restore_weights
-        from vqa_tf.features.attribute_head import build_attribute_head, chances
+        from vqa_tf.features.attribute_head import attribute_probabilities, build_attribute_head
 
         sizes = self._base.shapes["grid"], len(self.attributes), self._settings["hidden_size"]
         with limit_weights(self._weights, Path(self.name)):
             head = build_attribute_head(*sizes, self._settings["vgg_head"])
         restore_weights(head, self._weights, Path(self.name))
-        return lambda grid: {"vector": chances(head({"grid_0": grid}))}
+        return lambda grid: {"vector": attribute_probabilities(head({"grid_0": grid}))}

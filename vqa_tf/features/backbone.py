@@ -21,8 +21,13 @@ from vqa_tf.features.store import PART_TYPES, Features, FeatureSource, FeatureSt
 
 _MAX_RUNNERS = 8  # each packs its own copy of the weights
 
+_PROMPT = "a photo of {}."
+_TEXT_BATCH_SIZE = 16
+
 
 class BackboneFeatures(FeatureSource):
+    """A feature source that runs a backbone on photos."""
+
     preprocessing: Preprocessing
 
     def __init__(self, backbone: Backbone) -> None:
@@ -30,7 +35,7 @@ class BackboneFeatures(FeatureSource):
         self.name, self.shapes, self.preprocessing = backbone.name, backbone.shapes, backbone.preprocessing
         self.fingerprint = backbone.fingerprint
         self._image_models: dict[bool, Any] = {}
-        self._idle_runners: dict[int, queue.SimpleQueue] = defaultdict(queue.SimpleQueue)  # by their threads
+        self._idle_runners: dict[int, queue.SimpleQueue] = defaultdict(queue.SimpleQueue)  # by thread count
 
     def image_model(self, for_int8: bool = False) -> Any:
         from vqa_tf.backbones.quantization import quantize_kernels
@@ -43,7 +48,7 @@ class BackboneFeatures(FeatureSource):
         return self._image_models[rounded]
 
     def encode(self, photos: Sequence[Photo]) -> Features:
-        # One photo a core beats all cores on one photo, and keeps decoding off the critical path.
+        # One photo per core is faster than all cores on one photo, and it decodes photos in parallel too.
         workers = min(len(photos), CORES, _MAX_RUNNERS)
         threads = CORES if workers == 1 else max(1, CORES // _MAX_RUNNERS)
         idle = self._idle_runners[threads]
@@ -58,14 +63,14 @@ class BackboneFeatures(FeatureSource):
             return {part: np.asarray(outputs[part], PART_TYPES[part]) for part in self.shapes}
 
         while idle.qsize() < workers:
-            idle.put(self._runner_maker(threads))
+            idle.put(self._make_runner(threads))
         with ThreadPoolExecutor(workers) as pool:
             results = list(pool.map(encode_one, photos))
         return {part: np.concatenate([row[part] for row in results]) for part in self.shapes}
 
     @functools.cached_property
-    def _runner_maker(self) -> Callable[[int], Any]:
-        """From a number of threads to a callable that serves one photo at a time."""
+    def _make_runner(self) -> Callable[[int], Any]:
+        """Return a factory that takes a thread count and makes a runner for one photo at a time."""
         if self.backbone.runtime != "tensorflow":
             return functools.partial(signature_runner, cached_tflite(self.fingerprint, self.name, self._convert))
         from vqa_tf.core.tensorflow_setup import tf
@@ -83,11 +88,8 @@ class BackboneFeatures(FeatureSource):
         return to_tflite(lambda pixels: model(pixels), inputs, self.backbone.runtime, "photo")
 
 
-_PROMPT = "a photo of {}."
-_BATCH = 16
-
-
 def text_backbone(sources: Sequence[FeatureSource]) -> Backbone:
+    """Return the backbone of the only source, or raise `UserError` unless it is one with a text tower."""
     match sources:
         case [BackboneFeatures(backbone=backbone)] if backbone.encode_texts:
             return backbone
@@ -95,14 +97,14 @@ def text_backbone(sources: Sequence[FeatureSource]) -> Backbone:
 
 
 def text_vectors(backbone: Backbone, texts: Sequence[str]) -> np.ndarray:
-    """Of unit length, with shape (texts, width)."""
+    """Return unit-length text embeddings of shape (texts, width), computing those that are not yet cached."""
     assert backbone.encode_texts
     store = FeatureStore(store_folder(backbone.text_fingerprint), "text", backbone.shapes["vector"], "<f4")
     prompts = [_PROMPT.format(text) for text in texts]
     keys = [bytes_digest(prompt.encode()) for prompt in prompts]
     prompt_of, missing = dict(zip(keys, prompts, strict=True)), sorted(store.missing(keys))
     with progress_bar("text vectors", total=len(missing), unit="text") as bar:
-        for batch in chunked(missing, _BATCH):
+        for batch in chunked(missing, _TEXT_BATCH_SIZE):
             store.add(batch, backbone.encode_texts([prompt_of[key] for key in batch]))
             bar.update(len(batch))
     vectors = store.rows(keys)[:]

@@ -1,4 +1,7 @@
-"""Finding the feature sources that `--features` or a manifest names, and feeding a model from them."""
+"""Finding the feature sources that `--features` or a manifest names, and feeding a model from them.
+
+A manifest may name a TF Hub program or an outside file only if the user has passed it to `trust`.
+"""
 
 import re
 import shlex
@@ -25,19 +28,22 @@ from vqa_tf.features.store import BUNDLED_PREFIX, PART_TYPES, FeatureSource, Sto
 
 @dataclass(frozen=True)
 class PhotoInputs:
+    """A model's feature sources, and the mapping from their outputs to its inputs, such as `vector_0`."""
+
     sources: Sequence[FeatureSource]
     parts: Sequence[Sequence[str]]
-    """For each source, what the model reads of it."""
+    """For each source, the parts that the model reads: `vector`, `grid` or both."""
 
     @classmethod
     def of(cls, sources: Sequence[FeatureSource], parts: Sequence[str] = ("vector",)) -> PhotoInputs:
+        """Return inputs that read the same `parts` from every source."""
         for source in sources:
             if not set(parts) <= source.shapes.keys():
                 raise UserError(f"{source.name} has no grid of regions; use a built-in backbone for --features.")
         return cls(sources, [parts] * len(sources))
 
     def by_input(self, by_source: Sequence[dict[str, Any]]) -> dict[str, Any]:
-        """Values given by source and part, under the names of the inputs that they feed."""
+        """Convert one {part: value} dict for each source into a single dict keyed by input name."""
         return {f"{part}_{index}": by_source[index][part] for index, parts in enumerate(self.parts) for part in parts}
 
     @property
@@ -45,15 +51,17 @@ class PhotoInputs:
         return self.by_input([source.shapes for source in self.sources])
 
     def stored(self, images: Sequence[Path]) -> dict[str, StoredRows]:
+        """Return the photos' features by input name, computing and storing any that are missing."""
         return self.by_input(
             [source.stored(images, parts) for source, parts in zip(self.sources, self.parts, strict=True)]
         )
 
     def encode(self, photos: Sequence[Photo]) -> dict[str, np.ndarray]:
+        """Compute a few photos' features by input name, without using the store."""
         return self.by_input([source.encode(photos) for source in self.sources])
 
     def bad_photos(self, images: Sequence[Path]) -> dict[Path, str]:
-        """Return what is wrong with each photo that can have no features. Stored photos are not decoded again."""
+        """Return the problem with each photo that cannot have features. Stored photos are not decoded again."""
         problems: dict[Path, str] = {}
         to_decode: dict[Path, None] = {}
         for source in self.sources:
@@ -64,7 +72,10 @@ class PhotoInputs:
 
     @classmethod
     def joined(cls, members: Sequence[PhotoInputs]) -> tuple[PhotoInputs, list[dict[str, str]]]:
-        """Return inputs that run each of the members' sources once, and each member's input names mapped to those."""
+        """Merge several models' inputs so that each source runs once.
+
+        Return the merged inputs and, for each model, a mapping from its input names to the merged ones.
+        """
         sources = {source.fingerprint: source for member in members for source in member.sources}
         parts: dict[str, dict[str, None]] = {fingerprint: {} for fingerprint in sources}
         feeds = []
@@ -76,7 +87,7 @@ class PhotoInputs:
         return cls(list(sources.values()), [list(names) for names in parts.values()]), feeds
 
     def to_manifest(self, folder: Path) -> list[dict[str, Any]]:
-        """What the manifest in `folder` keeps, so that the same features can be made again."""
+        """Return the `features` entries for the manifest in `folder`, which `from_manifest` reads."""
         return [
             {
                 "name": source.stored_name(folder),
@@ -86,29 +97,31 @@ class PhotoInputs:
             for source, parts in zip(self.sources, self.parts, strict=True)
         ]
 
-    def matches(self, reference: list[dict[str, Any]]) -> bool:
-        """Precomputed vectors need only be of the same size: other photos come in another file."""
-        return len(reference) == len(self.sources) and all(
+    def matches(self, entries: list[dict[str, Any]]) -> bool:
+        """Return True if the sources are those that a manifest's `features` entries describe.
+
+        Precomputed vectors need only have the same size, since other photos come in another file.
+        """
+        return len(entries) == len(self.sources) and all(
             source.fingerprint == entry["fingerprint"] and entry["shapes"].keys() <= source.shapes.keys()
             if source.preprocessing
             else entry["shapes"] == {"vector": list(source.shapes["vector"])}
-            for source, entry in zip(self.sources, reference, strict=True)
+            for source, entry in zip(self.sources, entries, strict=True)
         )
 
     @classmethod
-    def from_manifest(
-        cls, reference: list[dict[str, Any]], folder: Path, precomputed: Path | None = None
-    ) -> PhotoInputs:
-        sources = [_referred_source(entry["name"], folder, precomputed) for entry in reference]
-        inputs = cls(sources, [list(entry["shapes"]) for entry in reference])
-        if not inputs.matches(reference):
+    def from_manifest(cls, entries: list[dict[str, Any]], folder: Path, precomputed: Path | None = None) -> PhotoInputs:
+        """Recreate the inputs of the model in `folder`. `precomputed` replaces its file of vectors."""
+        sources = [_source_from_manifest(entry["name"], folder, precomputed) for entry in entries]
+        inputs = cls(sources, [list(entry["shapes"]) for entry in entries])
+        if not inputs.matches(entries):
             names = " + ".join(source.name for source in sources)
             raise UserError(f"{names} is not what {folder} was trained on; restore it, or train again.")
         return inputs
 
 
-def _referred_source(name: str, folder: Path, precomputed: Path | None) -> FeatureSource:
-    """The manifest may be a stranger's, so its word is taken only for what is built in or lies in `folder`."""
+def _source_from_manifest(name: str, folder: Path, precomputed: Path | None) -> FeatureSource:
+    """Return the source that a manifest names. Unless it is built in or in `folder`, it must be trusted."""
     if built_in_backbone(name):
         return feature_source(name)
     if re.fullmatch(rf"{re.escape(BUNDLED_PREFIX)}attributes-\w+", name):
@@ -125,14 +138,14 @@ def _attribute_features(folder: Path) -> AttributeFeatures:
 
 
 def feature_sources(features: str) -> list[FeatureSource]:
-    """No source for `none`, and several for early fusion, as in `vgg16+inception`."""
+    """Return the sources for a --features value: none for `none`, and several for `vgg16+inception`."""
     if features.strip().lower() == "none":
         return []
     names = [features] if Path(features).exists() else features.split("+")
     sources = [feature_source(name.strip()) for name in names]
     for source in sources:
         if isinstance(source, PrecomputedFeatures) or _is_hub(source.name):
-            trust(source.name)  # the user named it, so the model that comes of it may too
+            trust(source.name)  # the user named it, so a model trained on it may load it later
     return sources
 
 
@@ -141,6 +154,7 @@ def _is_hub(name: str) -> bool:
 
 
 def feature_source(name: str) -> FeatureSource:
+    """Return the source for a backbone name, TF Hub handle, file of vectors or attribute predictor's folder."""
     if backbone := built_in_backbone(name):
         return BackboneFeatures(backbone)
     path = Path(name).expanduser()
@@ -159,21 +173,37 @@ def feature_source(name: str) -> FeatureSource:
 
 
 def trust(name: str | Path) -> str:
-    """Let models use this TF Hub handle or folder, or this file of vectors. Returns the name as it is noted."""
+    """Allow models to use a TF Hub program or a file of photo vectors that their manifest names.
+
+    A model folder may come from anyone, so it cannot load these until you allow it. The permission is kept in the cache
+    folder.
+
+    Args:
+        name: A TF Hub handle or folder, or a file of vectors.
+
+    Returns:
+        The name as it was recorded: a URL unchanged, or an absolute path.
+
+    Raises:
+        UserError: The path does not exist.
+
+    Example:
+        vqa_tf.trust("photo_vectors.npz")
+    """
     name = str(name)
     if "://" not in name:
         if not exists(path := Path(name).expanduser()):
             raise UserError(f"{name} does not exist; give a TF Hub handle or folder, or a file of vectors.")
         name = str(path.resolve())
-    write_text(_note(name), name + "\n", overwrite=True)
+    write_text(_trust_record(name), name + "\n", overwrite=True)
     return name
 
 
 def check_trusted(name: str, model: Path, *, is_program: bool) -> str:
-    """`name`, as the manifest of `model` gives it, if the user has named it too."""
+    """Return `name`, which comes from the manifest of `model`, or raise `UserError` if it is not trusted."""
     if not name.isprintable():
         raise UserError(f"{model} is damaged (it names the features {name!r}); restore it from a copy.")
-    if _note(name).is_file():
+    if _trust_record(name).is_file():
         return name
     command = f"`vqa-tf trust {shlex.quote(name)}`"
     if is_program:
@@ -183,5 +213,5 @@ def check_trusted(name: str, model: Path, *, is_program: bool) -> str:
     )
 
 
-def _note(name: str) -> Path:
+def _trust_record(name: str) -> Path:
     return cache_folder() / "trusted" / digest(name)

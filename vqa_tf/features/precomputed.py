@@ -1,4 +1,4 @@
-"""Photo vectors that were computed elsewhere, matched to photos by name."""
+"""Reading photo vectors that were computed elsewhere, and matching them to photos by name."""
 
 import functools
 import itertools
@@ -38,8 +38,16 @@ _UNREADABLE = (
     zlib.error,
 )
 
+_NAME_ARRAYS = ("names", "images", "ids", "imageids", "imagenames", "filenames", "paths")
+_ID_AND_COLUMN = re.compile(r'\s*"?(.+?)"?[\s,;]+(\d+)(?:\.0)?[\s,;]*')
+Vectors = tuple[list[str], Callable[[int], np.ndarray]]  # photo names, and a reader of the nth vector
+_MIN_MAPPED_BYTES = 1 << 22
+_MEMBER_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the two fields that follow it
+
 
 class PrecomputedFeatures(FeatureSource):
+    """A feature source that looks photos up in a NumPy, HDF5 or MATLAB file of vectors."""
+
     def __init__(self, path: Path) -> None:
         if not is_file(path):
             raise UserError(f"{path} does not exist; give the file of photo vectors (--precomputed, once trained).")
@@ -62,15 +70,18 @@ class PrecomputedFeatures(FeatureSource):
         self._row = functools.cache(self._find)
 
     def _find(self, image: Path) -> int | None:
-        """By the file's name, its stem or its COCO id. If folders are named, the nearest must agree too."""
+        """Return a photo's row, found by file name, stem or COCO id, or None if there is no single match.
+
+        If the stored name includes folders, the nearest one must match too.
+        """
         for name in _names_of(image):
-            agreeing = defaultdict(list)
+            matches = defaultdict(list)
             for row in self._by_file_name.get(_file_key(name), ()):
                 folder, _, file_name = self._names[row].rpartition("/")
                 if (depth := _shared_folders(folder, image) if folder else 0) is not None:
-                    agreeing[depth, file_name == name].append(row)
-            if agreeing:
-                best = agreeing[max(agreeing)]
+                    matches[depth, file_name == name].append(row)
+            if matches:
+                best = matches[max(matches)]
                 return best[0] if len(best) == 1 else None
         return None
 
@@ -123,19 +134,14 @@ def _names_of(image: Path) -> Iterator[str]:
 
 
 def _shared_folders(folder: str, image: Path) -> int | None:
-    """How many folders agree, counting from the nearest. None if some are named and the nearest differs."""
+    """Count the matching folder names, nearest first. Return None if the nearest ones differ."""
     named = [part for part in fold_name(folder).split("/")[::-1] if part not in (".", "..")]
     depth = sum(itertools.takewhile(bool, map(operator.eq, named, map(fold_name, folder_names(image)), strict=False)))
     return depth if depth or not named else None
 
 
-_NAME_ARRAYS = ("names", "images", "ids", "imageids", "imagenames", "filenames", "paths")
-_ID_AND_COLUMN = re.compile(r'\s*"?(.+?)"?[\s,;]+(\d+)(?:\.0)?[\s,;]*')
-
-Vectors = tuple[list[str], Callable[[int], np.ndarray]]  # photo names, and a reader of the nth vector
-
-
 def read_photo_vectors(path: Path) -> Vectors:
+    """Return the photo names in a file of vectors, and a function that reads the vector at an index."""
     if path.suffix.lower() == ".npz":
         return _from_arrays(npz_arrays(path))
     if path.suffix.lower() == ".mat":
@@ -168,7 +174,7 @@ def _from_arrays(arrays: Mapping[str, Any]) -> Vectors:
 
 
 def _from_matlab(path: Path) -> Vectors:
-    """Stanford's COCO features: `feats` has a column for each photo, and a file beside it says which."""
+    """Read Stanford's COCO features, in which `feats` has a column for each photo and a file beside it names them."""
     import scipy.io
 
     if (id_map := path.with_name("coco_vgg_IDMap.txt")).exists():
@@ -188,27 +194,23 @@ def _from_matlab(path: Path) -> Vectors:
     return list(columns), lambda row: matrix[:, order[row]]
 
 
-_MIN_MAPPED_BYTES = 1 << 22
-_MEMBER_HEADER = struct.Struct("<26xHH")  # it ends with the lengths of the two fields that follow it
-
-
 def npz_arrays(path: Path) -> Mapping[str, Any]:
-    """Large arrays are memory-mapped, unless they are compressed."""
+    """Return the arrays of an `.npz` file, memory-mapping those that are large and not compressed."""
     check_zip_size(path)
     arrays = np.load(path, allow_pickle=False)
     mapped = {
         member.filename.removesuffix(".npy"): array
         for member in arrays.zip.infolist()
         if member.compress_type == zipfile.ZIP_STORED and member.file_size >= _MIN_MAPPED_BYTES
-        if (array := _mapped(path, member)) is not None
+        if (array := _memory_map(path, member)) is not None
     }
     if mapped and (damaged := arrays.zip.testzip()):
         raise ValueError(f"{damaged} fails its checksum")
     return ChainMap(mapped, arrays)
 
 
-def _mapped(path: Path, member: zipfile.ZipInfo) -> np.ndarray | None:
-    """None for anything but a plain array of numbers."""
+def _memory_map(path: Path, member: zipfile.ZipInfo) -> np.ndarray | None:
+    """Memory-map a member of an `.npz` file, or return None if it is not a plain array of numbers."""
     with path.open("rb") as file:
         file.seek(member.header_offset)
         file.seek(sum(_MEMBER_HEADER.unpack(file.read(_MEMBER_HEADER.size))), 1)

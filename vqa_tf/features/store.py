@@ -23,10 +23,15 @@ from vqa_tf.data.images import Photo, Preprocessing
 
 _ENTRY = np.dtype([("key", f"V{KEY_BYTES}"), ("checksum", "<u4")])
 
+STORE_FORMAT = 1
+BUNDLED_PREFIX = "./"  # starts the name of a source that a model folder holds itself
+PART_TYPES = {"vector": "<f4", "grid": "<f2"}
+Features = dict[str, np.ndarray]  # by part; the first axis is the photo
+
 
 @dataclass(frozen=True)
 class StoredRows:
-    """Chosen rows of a mapped file, read only when indexed."""
+    """A selection of rows from a memory-mapped file, which are read only when indexed."""
 
     data: np.ndarray
     positions: np.ndarray
@@ -39,10 +44,11 @@ class StoredRows:
 
 
 class FeatureStore:
-    """`NAME.rows` holds the arrays and `NAME.keys` a key and a checksum for each.
+    """An append-only store of equally shaped arrays on disk, keyed by hash.
 
-    A row counts only once its key is written and only while its checksum holds, so neither a crash nor damage
-    can yield wrong features: the row is simply missing. Several processes may add at once.
+    `NAME.rows` holds the arrays, and `NAME.keys` holds a key and a checksum for each. A row counts only if its key has
+    been written and its checksum matches, so a crash or damage makes it missing, never wrong. Several processes may add
+    rows at once.
     """
 
     def __init__(self, folder: Path, name: str, shape: tuple[int, ...], dtype: str) -> None:
@@ -56,20 +62,22 @@ class FeatureStore:
         self._verified: set[bytes] = set()
 
     def missing(self, keys: Sequence[bytes]) -> set[bytes]:
+        """Return the keys that have no valid row."""
         self._refresh(keys)
-        wanted = set(keys) - self._verified
-        if present := sorted((self._positions[key], key) for key in wanted if key in self._positions):
+        unverified = set(keys) - self._verified
+        if present := sorted((self._positions[key], key) for key in unverified if key in self._positions):
             data, checksums = self._data, self._checksums
             self._verified.update(key for position, key in present if zlib.crc32(data[position]) == checksums[position])
-        return wanted - self._verified
+        return unverified - self._verified
 
     def rows(self, keys: Sequence[bytes]) -> StoredRows:
+        """Return the rows for `keys`, all of which must be in the store."""
         if self.missing(keys):
             raise UserError(f"{self._rows_file} was removed or damaged while in use; run the command again.")
         return StoredRows(self._data, np.array([self._positions[key] for key in keys], np.int64))
 
     def add(self, keys: Sequence[bytes], arrays: np.ndarray) -> None:
-        """Rows that the store already has, perhaps from another run, are left out."""
+        """Append rows, skipping those that the store already has, perhaps from another process."""
         arrays = np.asarray(arrays, self._row.base).reshape(len(keys), *self._row.shape)
         self._rows_file.parent.mkdir(parents=True, exist_ok=True)
         with wrap_disk_errors(self._rows_file), self._lock:
@@ -83,14 +91,14 @@ class FeatureStore:
                     os.truncate(path, len(self._checksums) * (values.nbytes // len(new)))  # drop what a crash left
                     file.write(values.tobytes())
 
-    def _refresh(self, wanted: Sequence[bytes]) -> None:
+    def _refresh(self, keys: Sequence[bytes]) -> None:
         """Map the files as they are now, and index the rows that were added since the last call."""
         count = self._count()
         self._data = _map(self._rows_file, self._row, count)
         entries = _map(self._keys_file, _ENTRY, count)
         # If the cache was deleted and filled again, the rows that we know of now hold other photos.
         known = len(self._keys)
-        rows = [self._positions[key] for key in (*self._keys[-1:], *wanted) if key in self._positions]
+        rows = [self._positions[key] for key in (*self._keys[-1:], *keys) if key in self._positions]
         if count < known or entries["key"][rows].tolist() != [self._keys[row] for row in rows]:
             self._keys, self._checksums, self._positions, self._verified, known = [], [], {}, set(), 0
         new_keys = entries["key"][known:].tolist()
@@ -110,14 +118,8 @@ def _map(file: Path, row: np.dtype, count: int) -> np.ndarray:
     return np.asarray(np.memmap(file, row.base, "r", shape=(count, *row.shape))) if count else np.empty(0, row)
 
 
-STORE_FORMAT = 1
-BUNDLED_PREFIX = "./"  # starts the name of a source that a model folder holds itself
-PART_TYPES = {"vector": "<f4", "grid": "<f2"}
-
-Features = dict[str, np.ndarray]  # by part; the first axis is the photo
-
-
 def store_folder(fingerprint: str) -> Path:
+    """Return the cache folder for a fingerprint, or raise `UserError` if only a newer format has one."""
     folder = cache_folder() / f"features-v{STORE_FORMAT}" / fingerprint
     for other in [] if folder.exists() else cache_folder().glob(f"features-v*/{fingerprint}"):
         version = other.parent.name.removeprefix("features-v")
@@ -130,35 +132,41 @@ def store_folder(fingerprint: str) -> Path:
 
 
 class FeatureSource(ABC):
+    """The base class of everything that gives photos features. It caches them in feature stores."""
+
     name: str
-    """What `--features` calls it."""
+    """The source's name in `--features`."""
     fingerprint: str
-    """Differs whenever the features would: it covers weights, preparation and precision."""
+    """A hash of everything that affects the features: weights, preprocessing and precision."""
     shapes: dict[str, tuple[int, ...]]
     preprocessing: Preprocessing | None
     """None if the features do not come from pixels."""
 
     @abstractmethod
     def encode(self, photos: Sequence[Photo]) -> Features:
-        """Features of a few photos, without touching the store."""
+        """Compute the features of a few photos without using the store."""
 
     @abstractmethod
     def image_model(self, for_int8: bool = False) -> Any:
-        """The Keras model from prepared pixels to features, with the weights that the store's runtime has."""
+        """Return the Keras model from preprocessed pixels to features, with the weights that fill the store.
+
+        With `for_int8`, the weights are rounded for int8 even if the source itself runs in float.
+        """
 
     def stored_name(self, folder: Path) -> str:
-        """The name by which the model in `folder` will find this source again."""
+        """Return the name to record in the manifest of the model in `folder`."""
         return self.name
 
     def key(self, image: Path) -> bytes:
+        """Return the key of a photo's row in the store."""
         return photo_key(image)
 
     def problems(self, images: Sequence[Path]) -> dict[Path, str]:
-        """Why photos cannot have features, apart from their files being bad."""
+        """Return the problem with each photo that this source cannot handle. Files are not checked here."""
         return {}
 
     def compute(self, images: Sequence[Path]) -> Iterator[Features]:
-        """Features of many photos, in order, some at a time."""
+        """Yield the features of many photos in order, a batch at a time."""
         return map(self.encode, chunked(images, 64))
 
     @functools.cached_property
@@ -173,23 +181,23 @@ class FeatureSource(ABC):
         return set().union(*(self._stores[part].missing(keys) for part in parts))
 
     def unstored(self, images: Sequence[Path], parts: Sequence[str]) -> list[Path]:
-        """The photos that still lack one of `parts`."""
+        """Return the photos for which the store lacks any of `parts`."""
         keys = [self.key(image) for image in images]
         missing = self._missing(keys, parts)
         return [image for image, key in zip(images, keys, strict=True) if key in missing]
 
     def stored(self, images: Sequence[Path], parts: Sequence[str] = ("vector",)) -> dict[str, StoredRows]:
-        """A row for each of `images`, computing and storing those that the store lacks."""
+        """Return a row of each part for each photo, computing and storing those that are missing."""
         keys = [self.key(image) for image in images]
         if missing := self._missing(keys, parts):
-            waiting = {key: image for key, image in zip(keys, images, strict=True) if key in missing}
-            self._fill(waiting, {"vector", *parts})  # vectors are small and come with the grid
+            pending = {key: image for key, image in zip(keys, images, strict=True) if key in missing}
+            self._fill(pending, {"vector", *parts})  # vectors are small and come with the grid
         return {part: self._stores[part].rows(keys) for part in parts}
 
-    def _fill(self, waiting: dict[bytes, Path], parts: set[str]) -> None:
-        keys = iter(waiting)
-        with progress_bar(f"{Path(self.name).name} features", total=len(waiting), unit="photo") as bar:
-            for features in self.compute(list(waiting.values())):
+    def _fill(self, pending: dict[bytes, Path], parts: set[str]) -> None:
+        keys = iter(pending)
+        with progress_bar(f"{Path(self.name).name} features", total=len(pending), unit="photo") as bar:
+            for features in self.compute(list(pending.values())):
                 batch = list(itertools.islice(keys, len(features["vector"])))
                 for part in parts:
                     self._stores[part].add(batch, features[part])

@@ -1,4 +1,4 @@
-"""Dropout that draws a byte for each value, since random numbers are most of the stock layer's cost on a CPU."""
+"""A dropout layer that draws one random byte for each value, which is faster on a CPU than Keras's own."""
 
 from vqa_tf.core.tensorflow_setup import keras, tf
 
@@ -6,7 +6,11 @@ _LEVELS = 256
 
 
 class Dropout(keras.layers.Dropout):
-    """The rate is rounded to 256ths, and what is kept is scaled by the rounded rate, so the mean is unchanged."""
+    """Dropout whose rate is rounded to a multiple of 1/256.
+
+    Random numbers are most of the stock layer's cost on a CPU, so this draws only a byte for each value. Kept values
+    are scaled by the rounded rate, so the mean is unchanged. The arguments are those of `keras.layers.Dropout`.
+    """
 
     def call(self, x: tf.Tensor, training: bool = False) -> tf.Tensor:
         dropped = min(round(self.rate * _LEVELS), _LEVELS - 1)
@@ -16,6 +20,6 @@ class Dropout(keras.layers.Dropout):
         if self.noise_shape:
             shape = tf.stack([size or shape[axis] for axis, size in enumerate(self.noise_shape)])
         count, seed = tf.reduce_prod(shape), self.seed_generator.next()
-        words = tf.random.stateless_uniform([(count + 3) // 4], seed, None, None, tf.int32, alg="philox")
-        draws = tf.reshape(tf.reshape(tf.bitcast(words, tf.uint8), [-1])[:count], shape)
+        random_ints = tf.random.stateless_uniform([(count + 3) // 4], seed, None, None, tf.int32, alg="philox")
+        draws = tf.reshape(tf.reshape(tf.bitcast(random_ints, tf.uint8), [-1])[:count], shape)
         return tf.ensure_shape(x * tf.where(draws >= dropped, _LEVELS / (_LEVELS - dropped), 0.0), x.shape)

@@ -1,4 +1,4 @@
-"""Bringing any backbone's features to one scale."""
+"""A layer that normalises any backbone's features to a common scale."""
 
 from typing import Any
 
@@ -8,12 +8,20 @@ from vqa_tf.core.tensorflow_setup import keras, tf
 
 
 class FeatureScaler(keras.layers.Layer):
-    """Scales features (..., channels) to unit length. With `centre`, it then subtracts the training photos'
-    mean and scales what is left to length `spread` on average.
+    """A layer that scales features (..., channels) to unit length, and optionally centres them.
 
-    Without centring, all photos look much alike, and a model learns little from few of them.
-    `reads` names the model input whose statistics `adapt` needs. With `by_photo`, a whole grid gets unit length,
-    not each cell, so that cells with little in them stay faint.
+    Without centring, all photos look much alike, and a model learns little from a small data set.
+
+    Args:
+        reads: The name of the model input whose training values must be passed to `adapt`.
+        centre: Whether to subtract the training photos' mean and rescale the result.
+        spread: The root-mean-square length of the centred features.
+        by_photo: Whether to give unit length to a whole grid instead of each cell, so that weak cells stay weak.
+
+    Example:
+        scaler = FeatureScaler("vector_0")
+        scaled = scaler(vectors)  # builds the layer
+        scaler.adapt(training_vectors)
     """
 
     def __init__(
@@ -30,6 +38,7 @@ class FeatureScaler(keras.layers.Layer):
         self.scale = self.add_weight((1,), "ones", trainable=False, name="scale")
 
     def adapt(self, features: np.ndarray) -> None:
+        """Set the mean and the scale from the training photos' features."""
         if self.centre:
             unit = self._unit(features.astype(np.float32)).numpy().reshape(-1, features.shape[-1])
             self.mean.assign(unit.mean(axis=0))

@@ -10,19 +10,29 @@ Run = tuple[tf.Tensor, list[tf.Tensor]]  # the top layer's outputs, and each lay
 
 
 class PrefixLSTM(keras.layers.Layer):
-    """Stacked LSTMs over sequences given as rows of a table, computing each shared opening once.
+    """Stacked LSTMs over sequences given as rows of a table. Each shared prefix is computed once.
 
     Stock `keras.layers.LSTM`s hold the weights, and do the work on a GPU or without `share_prefixes`.
-    A batch fixed at one sequence, as on a phone, takes a plain loop over its true length.
+    If the batch size is fixed at one, as in a TFLite export, a plain loop runs over the sequence's true length.
+
+    Args:
+        units: The size of each layer's state.
+        layers: The number of stacked layers.
+        dropout: The dropout rate between layers.
+        share_prefixes: Whether to merge the sequences into a trie on a CPU.
 
     Call arguments:
-        table: (rows, width), the inputs.
+        table: (rows, width), the input vectors.
         rows: (sequences, steps), int32 positions in `table`, with -1 as padding on the right.
         state: optionally (sequences, 2 * layers * units), the state to start from.
 
     Returns:
         outputs: (sequences, steps, units), zero in the padding.
         state: (sequences, 2 * layers * units), each layer's last cell and then its last hidden state.
+
+    Example:
+        words, rows = DistinctWords()(tokens)
+        outputs, state = PrefixLSTM(256)(embedding(words), rows)
     """
 
     def __init__(
@@ -61,14 +71,14 @@ class PrefixLSTM(keras.layers.Layer):
     ) -> tuple[tf.Tensor, tf.Tensor]:
         starts = None if state is None else tf.split(state, 2 * self.layers, axis=1)
         if rows.shape[0] == 1 and starts is None and not training:
-            outputs, states = self._one_sequence(table, rows[0])
+            outputs, states = self._run_one_sequence(table, rows[0])
         elif self.share_prefixes and not HAS_GPU:
             outputs, states = self._run_trie(table, rows, starts, training)
         else:
-            outputs, states = self._stock(table, rows, starts, training)
+            outputs, states = self._run_keras(table, rows, starts, training)
         return outputs * tf.cast(rows >= 0, outputs.dtype)[..., None], tf.concat(states, axis=1)
 
-    def _stock(self, table: tf.Tensor, rows: tf.Tensor, starts: list[tf.Tensor] | None, training: bool) -> Run:
+    def _run_keras(self, table: tf.Tensor, rows: tf.Tensor, starts: list[tf.Tensor] | None, training: bool) -> Run:
         x, states = tf.gather(table, tf.maximum(rows, 0)), []
         for depth, lstm in enumerate(self.lstms):
             start = None if starts is None else [starts[2 * depth + 1], starts[2 * depth]]
@@ -97,7 +107,7 @@ class PrefixLSTM(keras.layers.Layer):
             states += [tf.gather(cells, last), tf.gather(x, last)]
         return tf.gather(x, trie.node_at[:, 1:]), states
 
-    def _one_sequence(self, table: tf.Tensor, rows: tf.Tensor) -> Run:
+    def _run_one_sequence(self, table: tf.Tensor, rows: tf.Tensor) -> Run:
         length = tf.reduce_sum(tf.cast(rows >= 0, tf.int32))
         x, states = tf.gather(table, tf.maximum(rows, 0)), []
         for lstm in self.lstms:
@@ -106,7 +116,7 @@ class PrefixLSTM(keras.layers.Layer):
         return x[None], states
 
     def _loop(self, weights: keras.layers.LSTMCell, x: tf.Tensor, length: tf.Tensor) -> list[tf.Tensor]:
-        """Only fixed shapes, so that it converts to TFLite's built-in ops."""
+        """Run one layer over one sequence. All shapes are fixed, so that it converts to TFLite's built-in ops."""
         steps = x.shape[0]
         inputs = tf.nn.bias_add(x @ weights.kernel.value, weights.bias.value)
 

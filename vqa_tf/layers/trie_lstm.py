@@ -1,7 +1,7 @@
-"""An LSTM over a forest, level by level, with its gradient written out.
+"""An LSTM that runs over a trie of sequences, level by level, with a hand-written gradient.
 
-Each parent meets the recurrent kernel once however many children it has, and the kernel's gradient is one
-product after the backward loop instead of one a step.
+Each parent is multiplied by the recurrent kernel once, however many children it has. The kernel's gradient is one
+matrix product after the backward loop, instead of one at each step.
 """
 
 from collections.abc import Callable
@@ -15,7 +15,7 @@ _MAX_STEPS = 260  # the limit on --max-words, and the few steps that an architec
 
 
 class Trie(NamedTuple):
-    """Nodes are ordered by level. Node ids count the roots first, which are level 0."""
+    """The prefix tree of a batch of sequences. Node ids are ordered by level, starting with the roots at level 0."""
 
     node_at: tf.Tensor
     """(sequences, 1 + steps): the node reached after each step; the root at 0, and 0 in the padding."""
@@ -32,29 +32,33 @@ class Trie(NamedTuple):
 
 
 def build_trie(rows: tf.Tensor, root_of: tf.Tensor, roots: tf.Tensor) -> Trie:
-    """`rows` is (sequences, steps) with -1 as padding on the right; `root_of` gives each sequence's root."""
-    # A running 64-bit hash names each opening, so that one `unique` finds all nodes without a loop.
+    """Merge sequences into a trie, in which equal prefixes with the same root share their nodes.
+
+    `rows` is (sequences, steps), with -1 as padding on the right. `root_of` gives each sequence's root, and `roots` is
+    the number of roots.
+    """
+    # A running 64-bit hash identifies each prefix, so that one `unique` finds all nodes without a loop.
     factors = np.random.default_rng(0).integers(-(2**63), 2**63, (1 + _MAX_STEPS, 1)) | 1
     by_step = tf.concat([root_of[None], tf.transpose(rows)], axis=0)  # (1 + steps, sequences)
     hashes = tf.cumsum((tf.cast(by_step, tf.int64) + 1) * tf.constant(factors)[: tf.shape(by_step)[0]])
 
-    places = tf.cast(tf.where(by_step[1:] >= 0), tf.int32) + [1, 0]  # noqa: RUF005  (step, sequence), by step
-    names, node_of_place = tf.unique(tf.gather_nd(hashes, places))
-    first_place = tf.math.unsorted_segment_min(tf.range(tf.shape(places)[0]), node_of_place, tf.size(names))
-    node_places = tf.gather(places, first_place)
-    node_at = tf.tensor_scatter_nd_update(tf.maximum(by_step, 0), places, node_of_place + roots)
+    positions = tf.cast(tf.where(by_step[1:] >= 0), tf.int32) + [1, 0]  # noqa: RUF005  (step, sequence) pairs
+    node_hashes, node_of = tf.unique(tf.gather_nd(hashes, positions))
+    first_position = tf.math.unsorted_segment_min(tf.range(tf.shape(positions)[0]), node_of, tf.size(node_hashes))
+    node_positions = tf.gather(positions, first_position)
+    node_at = tf.tensor_scatter_nd_update(tf.maximum(by_step, 0), positions, node_of + roots)
 
-    parents, parent_slot = tf.unique(tf.gather_nd(node_at, node_places - [1, 0]))
-    level_sizes = tf.math.bincount(node_places[:, 0], minlength=1)[1:]
+    parents, parent_slot = tf.unique(tf.gather_nd(node_at, node_positions - [1, 0]))
+    level_sizes = tf.math.bincount(node_positions[:, 0], minlength=1)[1:]
     node_bounds = tf.cumsum(tf.concat([[0, roots], level_sizes], axis=0))
     is_below = parents[None] < node_bounds[:, None]
     parent_bounds = tf.reduce_sum(tf.cast(is_below, tf.int32), axis=1)
-    input_row = tf.gather_nd(by_step, node_places)
+    input_row = tf.gather_nd(by_step, node_positions)
     return Trie(tf.transpose(node_at), input_row, parent_slot, parents, node_bounds, parent_bounds)
 
 
 class Gates(NamedTuple):
-    """One step's activations, each of shape (nodes, units)."""
+    """The activations of one LSTM step, each of shape (nodes, units)."""
 
     input: tf.Tensor
     forget: tf.Tensor
@@ -65,7 +69,7 @@ class Gates(NamedTuple):
 
 
 def lstm_step(preactivation: tf.Tensor, old_cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor, Gates]:
-    """Hidden state, cell and activations, from (nodes, 4 * units) in Keras's order of gates."""
+    """Return the hidden state, cell and activations. `preactivation` is (nodes, 4 * units) in Keras's gate order."""
     i, f, g, o = tf.split(preactivation, 4, axis=1)
     i, f, g, o = tf.sigmoid(i), tf.sigmoid(f), tf.tanh(g), tf.sigmoid(o)
     cell = f * old_cell + i * g
@@ -74,7 +78,7 @@ def lstm_step(preactivation: tf.Tensor, old_cell: tf.Tensor) -> tuple[tf.Tensor,
 
 
 def _step_gradient(gates: Gates, d_hidden: tf.Tensor, d_cell: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Gradients of the preactivation and of the old cell."""
+    """Return the gradients of the preactivation and of the previous cell."""
     through_sigmoid, through_tanh = tf.raw_ops.SigmoidGrad, tf.raw_ops.TanhGrad
     d_cell += through_tanh(y=gates.squashed_cell, dy=d_hidden * gates.output)
     d_gates = [
@@ -87,7 +91,7 @@ def _step_gradient(gates: Gates, d_hidden: tf.Tensor, d_cell: tf.Tensor) -> tupl
 
 
 def _level(trie: Trie, level: tf.Tensor) -> tuple[slice, tf.Tensor, tf.Tensor]:
-    """A level's nodes (not counting roots), their parents within the level above, and each node's parent."""
+    """Return a level's nodes (not counting roots), their parents in the level above, and each node's parent slot."""
     bounds, roots = trie.node_bounds, trie.node_bounds[1]
     nodes = slice(bounds[level] - roots, bounds[level + 1] - roots)
     first, last = trie.parent_bounds[level - 1], trie.parent_bounds[level]
@@ -99,9 +103,9 @@ def _by_level(size: tf.Tensor, width: int) -> tf.TensorArray:
 
 
 def _forward(
-    trie: Trie, inputs: tf.Tensor, kernel: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor, kept: int
+    trie: Trie, inputs: tf.Tensor, kernel: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor, saved: int
 ) -> tuple[tf.Tensor, tf.Tensor, list[tf.TensorArray]]:
-    """Every node's states and, if `kept` is not 0, every level's activations."""
+    """Return every node's hidden state and cell, and the first `saved` fields of `Gates` for every level."""
     levels, units = tf.size(trie.node_bounds) - 1, kernel.shape[0]
 
     def descend(level: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor, arrays: list[tf.TensorArray]) -> tuple:
@@ -114,7 +118,7 @@ def _forward(
 
     hidden, cell = (tf.ensure_shape(state, (None, units)) for state in (hidden, cell))
     arrays = [_by_level(levels, units).write(0, state) for state in (hidden, cell)]
-    arrays += [_by_level(levels, units) for _ in range(kept)]
+    arrays += [_by_level(levels, units) for _ in range(saved)]
     any_nodes = tf.TensorShape((None, units))
     *_, arrays = tf.while_loop(
         lambda level, *_: level < levels,
@@ -129,20 +133,20 @@ def _forward(
 def trie_lstm(
     trie: Trie, inputs: tf.Tensor, kernel: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor, training: bool
 ) -> tuple[tf.Tensor, tf.Tensor]:
-    """The hidden state and cell of every node, each of shape (roots + nodes, units).
+    """Return the hidden state and the cell of every node, each of shape (roots + nodes, units).
 
-    `inputs` is the input table already projected to (rows, 4 * units); `hidden` and `cell` are the roots'.
+    `inputs` is the input table, already projected to (rows, 4 * units). `hidden` and `cell` are the roots' states.
     """
     if not training:  # a hand-written gradient could not be saved in an export
-        return _forward(trie, inputs, kernel, hidden, cell, kept=0)[:2]
+        return _forward(trie, inputs, kernel, hidden, cell, saved=0)[:2]
 
     @tf.custom_gradient
     def run(inputs: tf.Tensor, kernel: tf.Tensor, hidden: tf.Tensor, cell: tf.Tensor) -> tuple[tuple, Callable]:
-        hiddens, cells, kept = _forward(trie, inputs, kernel, hidden, cell, kept=len(Gates._fields))
+        hiddens, cells, saved = _forward(trie, inputs, kernel, hidden, cell, saved=len(Gates._fields))
 
         def gradient(d_hiddens: tf.Tensor, d_cells: tf.Tensor) -> tuple[tf.Tensor, ...]:
             d_states = tf.convert_to_tensor(d_hiddens), tf.convert_to_tensor(d_cells)
-            d_nodes, d_parents, d_roots = _backward(trie, kernel, kept, *d_states)
+            d_nodes, d_parents, d_roots = _backward(trie, kernel, saved, *d_states)
             d_inputs = tf.math.unsorted_segment_sum(d_nodes, trie.input_row, tf.shape(inputs)[0])
             d_kernel = tf.matmul(tf.gather(hiddens, trie.parents), d_parents, transpose_a=True)
             return d_inputs, d_kernel, *d_roots
@@ -153,21 +157,21 @@ def trie_lstm(
 
 
 def _backward(
-    trie: Trie, kernel: tf.Tensor, kept: list[tf.TensorArray], d_hiddens: tf.Tensor, d_cells: tf.Tensor
+    trie: Trie, kernel: tf.Tensor, saved: list[tf.TensorArray], d_hiddens: tf.Tensor, d_cells: tf.Tensor
 ) -> tuple[tf.Tensor, tf.Tensor, tuple[tf.Tensor, tf.Tensor]]:
-    """Gradients of the preactivations by node and summed by parent, and of the roots' states."""
+    """Return the preactivations' gradients by node and summed by parent, and those of the roots' states."""
     bounds, units = trie.node_bounds, kernel.shape[0]
     deepest = tf.size(bounds) - 2
     transposed = tf.transpose(kernel)
 
-    def own(level: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
+    def d_outputs(level: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         return d_hiddens[bounds[level] : bounds[level + 1]], d_cells[bounds[level] : bounds[level + 1]]
 
     def ascend(level: tf.Tensor, d_state: tuple, by_node: tf.TensorArray, by_parent: tf.TensorArray) -> tuple:
         _, parents, slot = _level(trie, level)
-        d_nodes, d_old_cell = _step_gradient(Gates(*(array.read(level) for array in kept)), *d_state)
+        d_nodes, d_old_cell = _step_gradient(Gates(*(array.read(level) for array in saved)), *d_state)
         d_parents = tf.math.unsorted_segment_sum(d_nodes, slot, tf.size(parents))
-        d_hidden, d_cell = own(level - 1)
+        d_hidden, d_cell = d_outputs(level - 1)
         d_hidden = tf.tensor_scatter_nd_add(d_hidden, parents[:, None], d_parents @ transposed)
         d_cell = tf.tensor_scatter_nd_add(d_cell, tf.gather(parents, slot)[:, None], d_old_cell)
         return (level - 1, (d_hidden, d_cell), by_node.write(level - 1, d_nodes), by_parent.write(level - 1, d_parents))
@@ -176,7 +180,7 @@ def _backward(
     _, d_roots, by_node, by_parent = tf.while_loop(
         lambda level, *_: level > 0,
         ascend,
-        (deepest, own(deepest), _by_level(deepest, 4 * units), _by_level(deepest, 4 * units)),
+        (deepest, d_outputs(deepest), _by_level(deepest, 4 * units), _by_level(deepest, 4 * units)),
         shape_invariants=(tf.TensorShape(()), (any_nodes, any_nodes), tf.TensorShape(None), tf.TensorShape(None)),
         parallel_iterations=1,
     )

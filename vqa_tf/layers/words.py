@@ -1,4 +1,7 @@
-"""Layers that skip the padding and the repeats in a batch of questions."""
+"""Layers that avoid work on padding and on repeated words in a batch of questions.
+
+Several return a table of vectors with `rows`, an array (questions, steps) of indices into it that is -1 in the padding.
+"""
 
 from typing import Any
 
@@ -7,7 +10,7 @@ from vqa_tf.text.tokenizer import PAD
 
 
 class _Distinct(keras.layers.Layer):
-    """Without `share`, or for a batch fixed at one question, every entry counts as one of its own."""
+    """The base of layers that remove duplicates. They keep them if `share` is False or the batch size is fixed at 1."""
 
     def __init__(self, share: bool = True, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -18,7 +21,12 @@ class _Distinct(keras.layers.Layer):
 
 
 class DistinctWords(_Distinct):
-    """From ids (questions, steps) to `words` (distinct,) and `rows` (questions, steps), -1 in the padding."""
+    """A layer that finds the distinct words in a batch of ids (questions, steps).
+
+    Returns:
+        words: (distinct,), the word ids.
+        rows: (questions, steps), indices into `words`, with -1 in the padding.
+    """
 
     def compute_output_spec(self, tokens: Any) -> Any:
         return keras.KerasTensor((None,), "int32"), keras.KerasTensor(tokens.shape, "int32")
@@ -33,7 +41,12 @@ class DistinctWords(_Distinct):
 
 
 class DistinctQuestions(_Distinct):
-    """From ids (questions, steps) to (distinct, steps), and each question's position among those."""
+    """A layer that finds the distinct questions in a batch of ids (questions, steps).
+
+    Returns:
+        distinct: (distinct, steps), the questions.
+        index: (questions,), each question's index in `distinct`.
+    """
 
     def compute_output_spec(self, tokens: Any) -> Any:
         return keras.KerasTensor(tokens.shape, "int32"), keras.KerasTensor(tokens.shape[:1], "int32")
@@ -46,21 +59,26 @@ class DistinctQuestions(_Distinct):
 
 
 class PackedWords(keras.layers.Layer):
-    """From (questions, steps, width) and its tokens to a table without the padding, and rows into it."""
+    """A layer that removes the padding from vectors (questions, steps, width), given their token ids.
+
+    Returns:
+        table: (words, width), the vectors. It keeps the padding if the batch size is fixed at one.
+        rows: (questions, steps), indices into `table`, with -1 in the padding.
+    """
 
     def compute_output_spec(self, x: Any, tokens: Any) -> Any:
         return keras.KerasTensor((None, x.shape[-1]), x.dtype), keras.KerasTensor(tokens.shape, "int32")
 
     def call(self, x: tf.Tensor, tokens: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         is_word = tokens != PAD
-        if tokens.shape[0] == 1:  # shapes must stay fixed on a phone
+        if tokens.shape[0] == 1:  # shapes must stay fixed in a TFLite export
             return x[0], tf.where(is_word, tf.range(tokens.shape[1])[None], -1)
         rows = tf.reshape(tf.cumsum(tf.reshape(tf.cast(is_word, tf.int32), [-1])), tf.shape(tokens)) - 1
         return tf.gather_nd(x, tf.where(is_word)), tf.where(is_word, rows, -1)
 
 
 class TrimmedWords(keras.layers.Layer):
-    """From ids (questions, max_words) to (questions, longest). A batch fixed at one question keeps its shape."""
+    """A layer that trims ids (questions, max_words) to the longest question, unless the batch size is fixed at 1."""
 
     def compute_output_spec(self, tokens: Any) -> Any:
         return keras.KerasTensor((tokens.shape[0], None), "int32")
@@ -72,17 +90,20 @@ class TrimmedWords(keras.layers.Layer):
 
 
 class WeightedWords(keras.layers.Layer):
-    """From a table (words, width), and `rows` and `weights` (questions, steps), to (questions, width).
+    """A layer that computes a weighted sum of each question's word vectors, of shape (questions, width).
 
-    `rows` is -1 in the padding, where the weight must be 0.
+    Call arguments:
+        table: (words, width), the vectors.
+        rows: (questions, steps), indices into `table`, with -1 in the padding.
+        weights: (questions, steps), which must be 0 in the padding.
     """
 
     def compute_output_spec(self, table: Any, rows: Any, weights: Any) -> Any:
         return keras.KerasTensor((rows.shape[0], table.shape[-1]))
 
     def call(self, table: tf.Tensor, rows: tf.Tensor, weights: tf.Tensor) -> tf.Tensor:
-        if rows.shape[0] == 1:  # shapes must stay fixed on a phone
+        if rows.shape[0] == 1:  # shapes must stay fixed in a TFLite export
             return weights @ tf.gather(table, tf.maximum(rows[0], 0))
-        places = tf.where(rows >= 0)
-        terms = tf.gather(table, tf.gather_nd(rows, places)) * tf.gather_nd(weights, places)[:, None]
-        return tf.math.unsorted_segment_sum(terms, places[:, 0], tf.shape(rows)[0])
+        positions = tf.where(rows >= 0)
+        terms = tf.gather(table, tf.gather_nd(rows, positions)) * tf.gather_nd(weights, positions)[:, None]
+        return tf.math.unsorted_segment_sum(terms, positions[:, 0], tf.shape(rows)[0])

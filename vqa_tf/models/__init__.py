@@ -18,18 +18,18 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Architecture:
-    """What training needs to know of an architecture before its network is built.
+    """A description of an architecture, which training needs before the network is built.
 
     Attributes:
-        defaults: Settings for which validation data favours other values than the usual ones.
-        parts: What it reads of a photo's features: the `vector`, the `grid` of regions, or both.
+        defaults: Overrides of the settings' defaults, chosen on validation data.
+        parts: The image features that it reads: the `vector`, the `grid` of regions, or both.
         default_epochs: The number of epochs on a large data set.
         default_batch_size: The batch size on a large data set.
-        is_grounded: Its words and answers are a text tower's vectors, so it can know ones that training never had.
+        is_grounded: Whether a text tower embeds its words and answers, so that it can use ones unseen in training.
         extra_settings: Settings that it reads and that other architectures may not.
         required_words: Words that its vocabulary must have.
-        required_answers: Gives, for the training rows, answers that its list must have.
-        initial_weights: Gives, for the training rows, frozen weights by name.
+        required_answers: A function of the training rows that returns answers that its answer list must have.
+        initial_weights: A function of the training rows that returns the values of frozen weights, by name.
     """
 
     defaults: dict[str, Any] = field(default_factory=dict)

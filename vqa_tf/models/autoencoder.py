@@ -13,18 +13,18 @@ from vqa_tf.text.tokenizer import END, PAD, START
 
 
 class Autoencoder:
-    """An architecture's own question encoder, and a second LSTM that repeats the sentence from its state.
+    """An architecture's question encoder, with a decoder LSTM that reconstructs the sentence from its state.
 
-    The encoder reads `tokens` and the decoder `sentence`, so that training can hide words from the encoder.
-    With photos the embedding is frozen, as in the thesis.
+    The encoder reads `tokens` and the decoder reads `sentence`, so that training can hide words from the encoder. With
+    photos the word embedding is frozen, as in the thesis.
     """
 
     def __init__(self, blueprint: Blueprint) -> None:
         settings, architecture = blueprint.settings, architecture_module(blueprint.settings.arch)
         inputs = Inputs.of(settings.max_words, blueprint.photo_shapes)
         self.embedding = blocks.word_embedding(blueprint)
-        state, codes = architecture.encode(settings, self.embedding, inputs)
-        if inputs.photos and not codes:  # Architecture 1 meets the photo only after the LSTM
+        state, image_embeddings = architecture.encode(settings, self.embedding, inputs)
+        if inputs.photos and not image_embeddings:  # Architecture 1 fuses the photo after the LSTM
             state = _MeanWhereHidden()(state, inputs.tokens)
             photo = inputs.for_questions(architecture_1.project_photo(settings, inputs))
             state += blocks.dropout(settings, architecture_1.project_question(settings, state) * photo)
@@ -43,29 +43,29 @@ class Autoencoder:
     def word_losses(
         self, batch: dict[str, tf.Tensor], training: bool = False, sample: WordSample | None = None
     ) -> tf.Tensor:
-        """The cross-entropy of each word and of each END; padding has none."""
-        places, targets = decoder_targets(batch["sentence"])
-        states = tf.gather_nd(self.decoder(as_inputs(self.decoder, batch), training=training), places)
+        """Return the cross-entropy of each word and each END token, leaving out the padding."""
+        positions, targets = decoder_targets(batch["sentence"])
+        states = tf.gather_nd(self.decoder(as_inputs(self.decoder, batch), training=training), positions)
         return self.softmax.losses_of(states, targets, sample)
 
     def reconstruct(self, batch: dict[str, np.ndarray]) -> list[list[int]]:
-        """Greedy decoding. It reruns the decoder for each word, so it is for a few sentences only."""
+        """Decode word ids greedily. The decoder is rerun for each word, so use this on few sentences."""
         decode = tf.function(lambda batch: tf.argmax(self.model(as_inputs(self.model, batch)), -1), autograph=False)
-        written = np.zeros_like(batch["tokens"])
-        for step in range(written.shape[1]):
-            written[:, step] = np.maximum(decode(batch | {"sentence": written})[:, step], 1)
-        return [row[: row.index(END)] if END in row else row for row in written.tolist()]
+        decoded = np.zeros_like(batch["tokens"])
+        for step in range(decoded.shape[1]):
+            decoded[:, step] = np.maximum(decode(batch | {"sentence": decoded})[:, step], 1)
+        return [row[: row.index(END)] if END in row else row for row in decoded.tolist()]
 
 
 def decoder_targets(sentence: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
-    """Each (sentence, step) at which the decoder must write, and the word or END that it must write there."""
-    places = tf.where(tf.pad(sentence != PAD, [[0, 0], [1, 0]], constant_values=True))
-    targets = tf.gather_nd(tf.pad(sentence, [[0, 0], [0, 1]]), places)
-    return places, tf.where(targets == PAD, END, targets)
+    """Return each (sentence, step) position that the decoder must predict, and the word or END expected there."""
+    positions = tf.where(tf.pad(sentence != PAD, [[0, 0], [1, 0]], constant_values=True))
+    targets = tf.gather_nd(tf.pad(sentence, [[0, 0], [0, 1]]), positions)
+    return positions, tf.where(targets == PAD, END, targets)
 
 
 class _MeanWhereHidden(keras.layers.Layer):
-    """Gives sentences that have no tokens the mean state of the others, on all replicas."""
+    """A layer that gives fully hidden sentences the mean state of the others, taken across all replicas."""
 
     def compute_output_spec(self, state: Any, tokens: Any) -> Any:
         return keras.KerasTensor(state.shape)
@@ -73,19 +73,25 @@ class _MeanWhereHidden(keras.layers.Layer):
     def call(self, state: tf.Tensor, tokens: tf.Tensor) -> tf.Tensor:
         is_shown = tokens[:, :1] != PAD
         shown = tf.stop_gradient(tf.boolean_mask(state, is_shown[:, 0]))
-        own = [tf.reduce_sum(shown, axis=0), tf.cast(tf.shape(shown)[0], state.dtype)]
-        total, count = tf.distribute.get_replica_context().all_reduce("sum", own)
+        local_sums = [tf.reduce_sum(shown, axis=0), tf.cast(tf.shape(shown)[0], state.dtype)]
+        total, count = tf.distribute.get_replica_context().all_reduce("sum", local_sums)
         return tf.where(is_shown, state, total / count)
 
 
 class WordSample(NamedTuple):
+    """The subset of the vocabulary that a sampled softmax uses for one batch."""
+
     words: tf.Tensor
     stands_for: tf.Tensor
-    """How many words of the vocabulary each counts as."""
+    """The number of vocabulary words that each sampled word represents."""
 
 
 class WordSoftmax(keras.layers.Layer):
-    """From states (positions, width) to logits (positions, words). Its kernel has a row for each word."""
+    """An output layer from states (positions, width) to logits (positions, words), with a sampled softmax loss.
+
+    Args:
+        words: The size of the vocabulary. The kernel has a row for each word.
+    """
 
     def __init__(self, words: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -102,22 +108,25 @@ class WordSoftmax(keras.layers.Layer):
         return tf.matmul(states, self.kernel.value, transpose_b=True) + self.bias
 
     def sample(self, targets: tf.Tensor, size: int, seed: tf.Tensor) -> WordSample | None:
-        """Words that stand in for all in training, or None if `size` is 0 or would save little.
+        """Draw the words for a sampled softmax, or return None if `size` is 0 or sampling would save little.
 
-        The sum over words is then exact for the batch's own `targets`, which hold most of the probability,
-        and is estimated without bias for the rest from a uniform sample.
+        The softmax's sum is then exact for the batch's `targets`, which hold most of the probability, and is estimated
+        without bias for the other words from a uniform sample.
         """
         if not size or self.words <= 2 * size:
             return None
-        own, _ = tf.unique(targets)
+        present, _ = tf.unique(targets)
         stride = self.words // size
         offsets = tf.random.stateless_uniform((-(-self.words // stride),), seed, 0, stride, tf.int32)
         drawn = tf.range(0, self.words, stride) + offsets  # one word from each run of `stride`
-        words, _ = tf.unique(tf.concat([own, tf.boolean_mask(drawn, drawn < self.words)], axis=0))
-        return WordSample(words, tf.where(tf.range(tf.size(words)) < tf.size(own), 1.0, float(stride)))
+        words, _ = tf.unique(tf.concat([present, tf.boolean_mask(drawn, drawn < self.words)], axis=0))
+        return WordSample(words, tf.where(tf.range(tf.size(words)) < tf.size(present), 1.0, float(stride)))
 
     def losses_of(self, states: tf.Tensor, targets: tf.Tensor, sample: WordSample | None = None) -> tf.Tensor:
-        """Each position's cross-entropy. With a `sample`, which must hold the targets, only its rows get a gradient."""
+        """Return each position's cross-entropy.
+
+        A `sample` must include the targets, and only its rows of the kernel get a gradient.
+        """
         if sample is None:
             return tf.nn.sparse_softmax_cross_entropy_with_logits(targets, self(states))
         position = tf.unique(tf.concat([sample.words, targets], axis=0)).idx[tf.size(sample.words) :]

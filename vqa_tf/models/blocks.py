@@ -1,4 +1,4 @@
-"""Pieces that several architectures and their autoencoders share. Equal names let weights carry over."""
+"""Building blocks shared by the architectures and autoencoders. Weights transfer between layers of the same name."""
 
 from typing import Any
 
@@ -12,6 +12,7 @@ from vqa_tf.settings.training import ModelSettings
 
 
 def word_embedding(blueprint: Blueprint) -> keras.layers.Embedding:
+    """Return the trainable word embedding layer."""
     return keras.layers.Embedding(
         len(blueprint.vocabulary),
         blueprint.settings.embedding_size,
@@ -21,10 +22,12 @@ def word_embedding(blueprint: Blueprint) -> keras.layers.Embedding:
 
 
 def distinct_words(settings: ModelSettings, tokens: Any) -> tuple[Any, Any]:
+    """Return the batch's distinct word ids and each token's index among them. See `DistinctWords`."""
     return DistinctWords(settings.share_prefixes and not HAS_GPU)(tokens)
 
 
 def distinct_questions(settings: ModelSettings, tokens: Any) -> tuple[Any, Any]:
+    """Return the batch's distinct questions and each one's index among them. See `DistinctQuestions`."""
     return DistinctQuestions(settings.share_prefixes and not HAS_GPU)(tokens)
 
 
@@ -37,7 +40,7 @@ def dropout(settings: ModelSettings, x: Any) -> Any:
 
 
 def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector", spread: float = 1.0) -> Any:
-    """Each backbone's features on one scale, side by side: early fusion."""
+    """Normalise each backbone's features, and concatenate them (early fusion)."""
     scaled = [
         FeatureScaler(name, settings.centre_features, spread, part == "grid", name=f"scale_{name}")(features)
         for name, features in inputs.photos.items()
@@ -47,12 +50,15 @@ def scaled_photos(settings: ModelSettings, inputs: Inputs, part: str = "vector",
 
 
 def per_cell(layer: keras.layers.Dense, cells: Any) -> Any:
-    """A dense layer on (photos, cells, width), flattened so that its gradient is one product and not one a photo."""
+    """Apply a dense layer to (photos, cells, width), flattened so that its gradient is one matrix product."""
     return keras.ops.reshape(layer(keras.ops.reshape(cells, (-1, cells.shape[2]))), (-1, cells.shape[1], layer.units))
 
 
 class Products(keras.layers.Layer):
-    """From (questions, m, width) and (questions, n, width) to (questions, m, n), with no einsum or transposed copy."""
+    """A layer that takes dot products of (questions, m, width) and (questions, n, width), giving (questions, m, n).
+
+    It needs no einsum and no transposed copy.
+    """
 
     def compute_output_spec(self, left: Any, right: Any) -> Any:
         return keras.KerasTensor((*left.shape[:2], right.shape[1]))
@@ -62,4 +68,5 @@ class Products(keras.layers.Layer):
 
 
 def classifier(blueprint: Blueprint, x: Any) -> Any:
+    """Apply dropout and the output layer, and return logits of shape (questions, answers)."""
     return keras.layers.Dense(len(blueprint.answers), name="answers")(dropout(blueprint.settings, x))

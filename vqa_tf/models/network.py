@@ -1,4 +1,4 @@
-"""What every architecture is given, what it returns, and the Keras models made of that."""
+"""The inputs and outputs of an architecture's `build` function, and the Keras models made from them."""
 
 import importlib
 from collections.abc import Mapping
@@ -12,24 +12,26 @@ from vqa_tf.settings.training import ModelSettings
 from vqa_tf.text.answers import AnswerGroups
 from vqa_tf.text.tokenizer import Vocabulary
 
-MASKED_LOGIT = -1e4  # a logit with no chance at any temperature, which half precision can still hold
+MASKED_LOGIT = -1e4  # gives zero probability at any temperature, and still fits in float16
 
 Shapes = Mapping[str, tuple[int, ...]]
 
 
 @dataclass(frozen=True)
 class Blueprint:
+    """Everything that determines a network's structure."""
+
     settings: ModelSettings
     vocabulary: Vocabulary
     answers: list[str]
     photo_shapes: Shapes
-    """One photo's features by input name: `vector_0`, `grid_0`, then `vector_1` in early fusion."""
+    """The shapes of one photo's features by input name: `vector_0`, `grid_0`, then `vector_1` in early fusion."""
     answer_groups: AnswerGroups = field(default_factory=AnswerGroups)
 
 
 @dataclass(frozen=True)
 class Inputs:
-    """Photos come once each however many questions they have, so work on a photo is done once."""
+    """A network's Keras inputs. A batch holds each photo once, however many questions are about it."""
 
     tokens: Any  # (questions, max_words), padded on the right
     photo_index: Any  # (questions,), each question's photo
@@ -43,37 +45,50 @@ class Inputs:
             {name: keras.Input(shape, name=name) for name, shape in photo_shapes.items()},
         )
 
-    def for_questions(self, code: Any) -> Any:
-        """From (photos, ...) to (questions, ...)."""
-        return keras.ops.take(code, self.photo_index, axis=0)
+    def for_questions(self, per_photo: Any) -> Any:
+        """Gather a tensor (photos, ...) into (questions, ...), giving each question its photo's row."""
+        return keras.ops.take(per_photo, self.photo_index, axis=0)
 
     def with_photos(self, photos: dict[str, Any]) -> dict[str, Any]:
+        """Return a model's input dict: the tokens and, unless `photos` is empty, those and `photo_index`."""
         return {"tokens": self.tokens} | ({"photo_index": self.photo_index} | photos if photos else {})
 
 
 @dataclass(frozen=True)
 class Outputs:
+    """The tensors that an architecture's `build` function returns."""
+
     logits: Any  # (questions, answers)
     image_embeddings: list[Any] = field(default_factory=list)
-    """All that the questions need of the photos, each (photos, ...). A phone computes these once a photo."""
+    """The tensors (photos, ...) through which questions see photos. A TFLite export computes them once per photo."""
     attention: dict[str, Any] = field(default_factory=dict)
-    """If it has any: `regions` (questions, cells), row by row, and `words` (questions, steps). Each row sums to 1."""
+    """Attention weights, if any: `regions` (questions, cells), row by row, and `words` (questions, steps).
+    Each row sums to 1.
+    """
     routes: dict[str, Any] = field(default_factory=dict)
-    """If several layers make logits: by each one's name, the questions (questions,) that it answers."""
+    """If there are several output layers, a mask (questions,) of the questions that each answers, by layer name."""
     photo_comes_last: bool = False
-    """Questions meet the codes only once they are read, so a batch gains more from like questions than like photos."""
+    """True if questions are encoded without the photo, so that it is faster to batch by question than by photo."""
 
 
 class Network:
-    """One graph as Keras models that share its layers: the whole, its two halves, its attention and its routing."""
+    """Several Keras models that share the layers of one graph.
+
+    Attributes:
+        full_model: Maps tokens and image features to logits.
+        image_encoder: Maps image features to image embeddings. It is None for a model without photos.
+        question_model: Maps tokens and image embeddings to logits.
+        attention_model: Like `full_model`, but also returns the attention weights. It is None without attention.
+        routes: Maps tokens to the mask of each route. It is None without routing.
+    """
 
     def __init__(self, inputs: Inputs, outputs: Outputs) -> None:
-        codes = {f"code_{index}": code for index, code in enumerate(outputs.image_embeddings)}
-        for name, code in codes.items():
-            code.name = name  # Keras wants an input named as its key
+        image_embeddings = {f"code_{index}": embedding for index, embedding in enumerate(outputs.image_embeddings)}
+        for name, embedding in image_embeddings.items():
+            embedding.name = name  # Keras requires an input's name to match its key
         self.full_model = keras.Model(inputs.with_photos(inputs.photos), outputs.logits)
-        self.image_encoder: Any = keras.Model(inputs.photos, codes) if codes else None
-        self.question_model = keras.Model(inputs.with_photos(codes), outputs.logits)
+        self.image_encoder: Any = keras.Model(inputs.photos, image_embeddings) if image_embeddings else None
+        self.question_model = keras.Model(inputs.with_photos(image_embeddings), outputs.logits)
         explained = {"logits": outputs.logits} | outputs.attention
         self.attention_model: Any = (
             keras.Model(inputs.with_photos(inputs.photos), explained) if outputs.attention else None
@@ -83,9 +98,11 @@ class Network:
 
 
 def architecture_module(arch: str) -> ModuleType:
+    """Import and return the `network` module of the architecture that `--arch` names."""
     return importlib.import_module(f"{architecture_package(arch)}.network")
 
 
 def build_network(blueprint: Blueprint) -> Network:
+    """Build an untrained network from a blueprint."""
     inputs = Inputs.of(blueprint.settings.max_words, blueprint.photo_shapes)
     return Network(inputs, architecture_module(blueprint.settings.arch).build(blueprint, inputs))

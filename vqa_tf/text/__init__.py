@@ -1,1 +1,1 @@
-"""Words and answers: tokenising, vocabularies and word vectors."""
+"""Text processing: tokenising, vocabularies, answers, corpora and word vectors."""

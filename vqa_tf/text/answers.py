@@ -9,13 +9,13 @@ from dataclasses import dataclass
 
 @functools.lru_cache(maxsize=1 << 17)
 def answer_key(answer: str) -> str:
-    """Equal for answers that differ only in case, spacing, Unicode form or a spreadsheet's ".0"."""
+    """Normalise an answer for comparison, ignoring case, spacing, Unicode form and a spreadsheet's ".0"."""
     key = " ".join(unicodedata.normalize("NFKC", answer).casefold().split())
     return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
 
 
 def count_answers(answers: Iterable[str]) -> Counter[str]:
-    """How often each answer occurs, under its commonest spelling."""
+    """Count the answers, merging those with the same `answer_key` under their most frequent spelling."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for answer, count in Counter(answers).items():
         spellings[answer_key(answer)][unicodedata.normalize("NFC", answer.strip())] += count
@@ -28,12 +28,13 @@ def commonest_answer(answers: Sequence[str]) -> str:
 
 @dataclass(frozen=True)
 class AnswerGroups:
-    """The answers start with these many of each group, in this order. The rest are general words."""
+    """The sizes of the groups in an answer list: trained answers, then taught ones, then general words."""
 
     trained: int = 0
     taught: int = 0
 
     def split(self, answers: Sequence[str]) -> tuple[Sequence[str], Sequence[str], Sequence[str]]:
+        """Return the trained, taught and general parts of an answer list."""
         end = self.trained + self.taught
         return answers[: self.trained], answers[self.trained : end], answers[end:]
 
@@ -41,7 +42,7 @@ class AnswerGroups:
 def group_answers(
     trained: Iterable[str], taught: Iterable[str], general: Iterable[str]
 ) -> tuple[list[str], AnswerGroups]:
-    """All answers as one list. Each stays in the first group that has it."""
+    """Join the three groups into one answer list. A repeated answer stays in the first group that has it."""
     answers: dict[str, str] = {}
     ends = []
     for group in (trained, taught, general):

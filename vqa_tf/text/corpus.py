@@ -1,4 +1,4 @@
-"""A corpus of any size as a stream of tokenised sentences."""
+"""Streaming a text corpus of any size as tokenised sentences."""
 
 import itertools
 import random
@@ -21,13 +21,16 @@ from vqa_tf.text.graph_tokenizer import spaced_words
 with suppress_native_logs():
     import tensorflow_text
 
-_WINDOWS_LITTER = ("desktop.ini", "thumbs.db")
-_INSIDE_A_LINE = re.compile(r"[.!?][\"'\u201d\u2019)]*[ \t]+\S")
-_ENDING_A_LINE = re.compile(r"[.!?][\"'\u201d\u2019)]*[ \t]*$", re.MULTILINE)
+_WINDOWS_SYSTEM_FILES = ("desktop.ini", "thumbs.db")
+_SENTENCE_END_MID_LINE = re.compile(r"[.!?][\"'\u201d\u2019)]*[ \t]+\S")
+_SENTENCE_END_AT_LINE_END = re.compile(r"[.!?][\"'\u201d\u2019)]*[ \t]*$", re.MULTILINE)
+
+_MAX_OPEN_FILES = 32
+PASSAGES = (tf.TensorSpec((None,), tf.string), tf.TensorSpec((), tf.bool))
 
 
 def corpus_files(paths: Sequence[Path]) -> list[Path]:
-    """Files as given, and the visible files of folders. Each is tried now, so that errors come early."""
+    """Return the given files and the visible files in the given folders, after checking that each is text."""
     if not paths:
         raise UserError("This needs text to learn from; give --corpus.")
     files: list[Path] = []
@@ -35,7 +38,7 @@ def corpus_files(paths: Sequence[Path]) -> list[Path]:
         if not exists(path):
             raise UserError(f"{path} does not exist; correct --corpus.")
         inside = (
-            file for file in sorted(path.rglob("*")) if is_file(file) and file.name.lower() not in _WINDOWS_LITTER
+            file for file in sorted(path.rglob("*")) if is_file(file) and file.name.lower() not in _WINDOWS_SYSTEM_FILES
         )
         visible = (file for file in inside if not any(part[0] == "." for part in file.relative_to(path).parts))
         files += visible if path.is_dir() else [path]
@@ -53,7 +56,7 @@ def _starts_as_text(file: Path) -> bool:
 
 
 def passages(file: Path) -> Iterator[tuple[list[str], bool]]:
-    """Lists of lines or of paragraphs, and whether they are prose that must still be broken into sentences."""
+    """Yield batches of a file's lines or paragraphs, each with a flag that is True for paragraphs of prose."""
     blocks = text_blocks(file)
     start = next(blocks, "")
     is_prose = _is_prose(start)
@@ -61,7 +64,7 @@ def passages(file: Path) -> Iterator[tuple[list[str], bool]]:
     rest = ""
     for block in itertools.chain([start], blocks):
         *whole, rest = boundary.split(rest + block)
-        if len(rest) > TEXT_BLOCK_BYTES:  # a paragraph without end must not fill the memory
+        if len(rest) > TEXT_BLOCK_BYTES:  # a very long paragraph must not fill the memory
             cut = rest.rfind(". ") + 1 or len(rest)
             whole, rest = [*whole, rest[:cut]], rest[cut:]
         yield whole, is_prose
@@ -69,30 +72,28 @@ def passages(file: Path) -> Iterator[tuple[list[str], bool]]:
 
 
 def _is_prose(text: str) -> bool:
-    """In prose, many sentences end inside a line."""
-    inside = len(_INSIDE_A_LINE.findall(text))
-    return inside > max(len(_ENDING_A_LINE.findall(text)) / 4, text.count("\n") / 20)
-
-
-_OPEN_FILES = 32
-PASSAGES = (tf.TensorSpec((None,), tf.string), tf.TensorSpec((), tf.bool))
+    """Return True if many sentences end in the middle of a line, so that lines are not sentences."""
+    inside = len(_SENTENCE_END_MID_LINE.findall(text))
+    return inside > max(len(_SENTENCE_END_AT_LINE_END.findall(text)) / 4, text.count("\n") / 20)
 
 
 @tf.function(input_signature=PASSAGES, autograph=False)
 def sentences_of(texts: tf.Tensor, is_prose: tf.Tensor) -> tf.Tensor:
-    """Sentences as words with single spaces between them."""
+    """Return the sentences of a batch from `passages`, each as words separated by single spaces."""
     texts = tensorflow_text.normalize_utf8(texts, "NFC")
 
-    def broken() -> tf.Tensor:
+    def split_sentences() -> tf.Tensor:
         unwrapped = tf.strings.regex_replace(texts, r"\s+", " ")
         untitled = tf.strings.regex_replace(unwrapped, r"\b(Mr|Mrs|Ms|Dr|St)\.", r"\1")  # these end no sentence
         return tensorflow_text.StateBasedSentenceBreaker().break_sentences(untitled).flat_values
 
-    sentences = spaced_words(tf.cond(is_prose & (tf.size(texts) > 0), broken, lambda: texts))
+    sentences = spaced_words(tf.cond(is_prose & (tf.size(texts) > 0), split_sentences, lambda: texts))
     return tf.boolean_mask(sentences, sentences != "")
 
 
 class Corpus:
+    """A set of text files. Iterating over it yields each sentence as a list of words."""
+
     def __init__(self, paths: Sequence[Path]) -> None:
         self.files = corpus_files(paths)
 
@@ -101,7 +102,7 @@ class Corpus:
         return digest([file_digest(file).hex() for file in self.files])
 
     def chunks(self) -> Iterator[tf.Tensor]:
-        """All sentences in order, some hundreds at a time."""
+        """Yield all sentences in order, as string tensors of some hundreds each."""
         total = 0
         with progress_bar("reading the corpus", unit=" sentences", unit_scale=True) as bar:
             for texts, is_prose in itertools.chain.from_iterable(map(passages, self.files)):
@@ -119,15 +120,15 @@ class Corpus:
         return Counter(itertools.chain.from_iterable(self))
 
     def mixed(self, seed: tf.Tensor) -> tf.data.Dataset:
-        """Chunks of sentences drawn in turn from several files, in an order that `seed` fixes."""
+        """Return a dataset of shuffled chunks of sentences, interleaved from the files in an order set by `seed`."""
 
         def mixed_passages(seed: np.ndarray) -> Iterator[tuple[list[str], bool]]:
-            chance = random.Random(int(seed))
-            files = chance.sample(self.files, len(self.files))
-            for some in chunked(files, _OPEN_FILES):
-                for turn in itertools.zip_longest(*map(passages, some)):
+            rng = random.Random(int(seed))
+            files = rng.sample(self.files, len(self.files))
+            for open_files in chunked(files, _MAX_OPEN_FILES):
+                for turn in itertools.zip_longest(*map(passages, open_files)):
                     for texts, is_prose in filter(None, turn):
                         if texts:
-                            yield chance.sample(texts, len(texts)), is_prose
+                            yield rng.sample(texts, len(texts)), is_prose
 
         return tf.data.Dataset.from_generator(mixed_passages, output_signature=PASSAGES, args=(seed,)).map(sentences_of)

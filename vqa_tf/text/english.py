@@ -9,31 +9,38 @@ from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import nltk_folder
 from vqa_tf.text.tokenizer import tokenize
 
-# Physical by WordNet, but questions use them as colours, or to point at the photo and not at a thing in it.
+# WordNet lists these as physical things, but questions use them as colours or to refer to the photo itself.
 _VAGUE = (
     "area back background bottom center color corner edge foreground front image item kind left middle object "
     "one part photo photograph pic picture piece place right scene shot side someone something stuff thing top type "
     "brown bronze gold orange silver white"
 )
 VAGUE_NOUNS = frozenset(_VAGUE.split())
-_THINGS = ("animal", "artifact", "body", "food", "object", "person", "plant", "substance")
+_PHYSICAL_CATEGORIES = ("animal", "artifact", "body", "food", "object", "person", "plant", "substance")
 
 
 class English(Protocol):
+    """The grammatical look-ups that the package needs. `nltk_english` provides them."""
+
     def tags(self, words: Sequence[str]) -> list[str]:
-        """Penn Treebank tags."""
+        """Return the Penn Treebank part-of-speech tag of each word."""
 
     def lemmas(self, word: str, parts_of_speech: str = "nv") -> set[str]:
-        """The word and whatever it may be a form of, as a noun (n) or a verb (v)."""
+        """Return the word and its possible base forms as a noun (n) or a verb (v)."""
 
-    def singular(self, noun: str) -> str: ...
+    def singular(self, noun: str) -> str:
+        """Return the singular of a plural noun."""
 
-    def names_object(self, noun: str) -> bool: ...
+    def names_object(self, noun: str) -> bool:
+        """Return True if the noun names a physical object."""
 
-    def class_names(self, imagenet_id: str) -> list[str]: ...
+    def class_names(self, imagenet_id: str) -> list[str]:
+        """Return the names of an ImageNet class, given an id such as n02084071."""
 
 
 class _Nltk:
+    """An `English` that uses NLTK's tagger and WordNet."""
+
     def __init__(self) -> None:
         import nltk  # slow to import
 
@@ -50,27 +57,27 @@ class _Nltk:
         return [tag for _, tag in self._tagger.tag(list(words))]
 
     def lemmas(self, word: str, parts_of_speech: str = "nv") -> set[str]:
-        # The public `morphy` stops at the first, which for "men" and "glasses" is the word itself.
+        # The public `morphy` stops at the first lemma, which for "men" and "glasses" is the word itself.
         return {word, *(lemma for part in parts_of_speech for lemma in self.wordnet._morphy(word, part))}
 
     def singular(self, noun: str) -> str:
-        """The commonest of the words that it may be the plural of: "vase", not "vas"."""
+        """Return the most frequent word of which `noun` may be the plural: "vase" for "vases", not "vas"."""
 
-        def commonness(lemma: str) -> tuple[int, int, int, str]:
+        def frequency(lemma: str) -> tuple[int, int, int, str]:
             senses = [sense for sense in self.wordnet.lemmas(lemma, "n") if sense.name() == lemma]
             return sum(sense.count() for sense in senses), len(senses), len(lemma), lemma
 
-        return max(self.lemmas(noun, "n") - {noun}, key=commonness, default=noun)
+        return max(self.lemmas(noun, "n") - {noun}, key=frequency, default=noun)
 
     def names_object(self, noun: str) -> bool:
         return self._names_object(noun)
 
     def _is_thing(self, noun: str) -> bool:
-        """Its commonest sense is a physical thing, and it is no letter or proper name."""
+        """Return True if the noun's most frequent sense is a physical thing, and not a letter or a proper name."""
         senses = self.wordnet.synsets(noun, "n")
         if len(noun) < 3 or VAGUE_NOUNS & self.lemmas(noun, "n") or not senses or senses[0].instance_hypernyms():
             return False
-        return senses[0].lexname().removeprefix("noun.") in _THINGS
+        return senses[0].lexname().removeprefix("noun.") in _PHYSICAL_CATEGORIES
 
     def class_names(self, imagenet_id: str) -> list[str]:
         try:
@@ -81,6 +88,7 @@ class _Nltk:
 
 @functools.cache
 def nltk_english() -> _Nltk:
+    """Return the shared NLTK implementation of `English`, loading it on first use."""
     return _Nltk()
 
 
@@ -94,13 +102,15 @@ def plural(phrase: str) -> str:
 
 
 class NounFinder:
+    """A callable that finds the nouns in a text, and caches the results."""
+
     def __init__(self, english: English) -> None:
         self._english = english
         self._singular = functools.cache(english.singular)
         self._nouns = functools.cache(self._tagged_nouns)
 
     def __call__(self, text: str) -> frozenset[str]:
-        """The text's nouns, in the singular."""
+        """Return the text's nouns in the singular."""
         return self._nouns(tuple(tokenize(text)))
 
     def _tagged_nouns(self, words: tuple[str, ...]) -> frozenset[str]:
@@ -109,7 +119,7 @@ class NounFinder:
 
 
 class Mentions:
-    """Finds listed nouns or phrases whatever their form or part of speech: "ski" in "skis" and "skiing"."""
+    """A callable that finds listed nouns or phrases in a text in any form, such as "ski" in "skis" or "skiing"."""
 
     def __init__(self, phrases: Iterable[str], english: English) -> None:
         self._by_last_word: dict[str, set[tuple[str, tuple[str, ...]]]] = defaultdict(set)
@@ -133,12 +143,12 @@ class Mentions:
 
 
 def known_nouns(text: str, nouns: NounFinder, novel: Mentions, english: English) -> set[str]:
-    """The objects that a text names, other than novel ones."""
+    """Return the physical objects that a text names, except the novel ones."""
     novel_words = {word for phrase in novel(text) for word in phrase.split()}
     return {noun for noun in nouns(text) - novel_words if not novel(noun) and english.names_object(noun)}
 
 
 def only_novel_nouns(questions: Sequence[str], novel_words: Sequence[str], english: English) -> list[bool]:
-    """The thesis's Novel questions: those with a novel noun and no known one."""
+    """Return whether each question has a novel noun and no known one, which the thesis calls Novel."""
     nouns, novel = NounFinder(english), Mentions(novel_words, english)
     return [bool(novel(question)) and not known_nouns(question, nouns, novel, english) for question in questions]

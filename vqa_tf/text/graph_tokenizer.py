@@ -1,4 +1,4 @@
-"""The tokeniser's rule on core TensorFlow ops. It expects NFC, which core TensorFlow cannot produce."""
+"""The tokeniser as core TensorFlow ops. Its input must already be NFC, which core TensorFlow cannot produce."""
 
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.text.tokenizer import PAD, UNKNOWN, CodePointRanges, Tokenizer, Vocabulary, tokenize
@@ -9,7 +9,7 @@ def _character_class(ranges: CodePointRanges) -> str:
 
 
 def spaced_words(texts: tf.Tensor, tokenizer: Tokenizer = tokenize) -> tf.Tensor:
-    """Each text as its words with one space between them."""
+    """Tokenise each text, and return its words joined by single spaces."""
     texts = tf.strings.unicode_transcode(texts, "UTF-8", "UTF-8")  # stray bytes become separators
     texts = tf.strings.lower(tf.strings.regex_replace(texts, r"\x00", " "), encoding="utf-8")  # it stops at a NUL
     texts = tf.strings.regex_replace(texts, _character_class(tokenizer.singles), r" \0 ")
@@ -17,6 +17,8 @@ def spaced_words(texts: tf.Tensor, tokenizer: Tokenizer = tokenize) -> tf.Tensor
 
 
 class WordIds(tf.Module):
+    """A lookup from words to vocabulary ids inside a TensorFlow graph."""
+
     def __init__(self, vocabulary: Vocabulary, max_words: int) -> None:
         super().__init__()
         entries = tf.lookup.KeyValueTensorInitializer(vocabulary.words, tf.range(len(vocabulary)))
@@ -24,6 +26,6 @@ class WordIds(tf.Module):
         self.max_words = max_words
 
     def __call__(self, spaced: tf.Tensor) -> tf.Tensor:
-        """From the result of `spaced_words` to ids of shape (texts, max_words)."""
+        """Convert the result of `spaced_words` to padded ids of shape (texts, max_words)."""
         words = tf.strings.split(spaced)
         return words.with_values(self.table.lookup(words.values)).to_tensor(PAD, shape=(None, self.max_words))

@@ -20,17 +20,24 @@ SEPARATORS: CodePointRanges = (
     (0x2000, 0x206F), (0x20A0, 0x20CF), (0x2190, 0x2BFF), (0x2E00, 0x2E7F),  # spaces, marks, symbols
     (0x3000, 0x3004), (0x3008, 0x3020), (0x30FB, 0x30FB), (0xFE00, 0xFE6F), (0xFEFF, 0xFF0F),  # East Asian
     (0xFF1A, 0xFF20), (0xFF3B, 0xFF40), (0xFF5B, 0xFF65), (0xFFF0, 0xFFFF),
-    (0xD800, 0xDFFF), (0x1F000, 0x1FAFF),  # halves of broken pairs; emoji
+    (0xD800, 0xDFFF), (0x1F000, 0x1FAFF),  # lone surrogates; emoji
 )
 HAN: CodePointRanges = ((0x3400, 0x4DBF), (0x4E00, 0x9FFF), (0xF900, 0xFAFF), (0x20000, 0x323AF))
 # fmt: on
 
 MAX_QUESTION_CHARACTERS = 2000
 
+# The tokeniser never yields angle brackets, so no user's word can collide with these.
+SPECIAL_WORDS = ("<pad>", "<unk>", "<start>", "<end>")
+PAD, UNKNOWN, START, END = range(len(SPECIAL_WORDS))
+
 
 @dataclass(frozen=True)
 class Tokenizer:
-    """Normalise to NFC, lower the case, split at `separators`, and make each of `singles` a word."""
+    """A callable that splits text into lower-case words in Unicode NFC form.
+
+    Characters in `separators` are dropped and end a word. Each character in `singles` is a word by itself.
+    """
 
     separators: CodePointRanges = SEPARATORS
     singles: CodePointRanges = HAN
@@ -47,6 +54,7 @@ class Tokenizer:
         return self._word.findall(unicodedata.normalize("NFC", text).lower())
 
     def finds_words(self, text: str) -> bool:
+        """Return True if the text has at least one word."""
         return self._word.search(unicodedata.normalize("NFC", text)) is not None
 
 
@@ -54,19 +62,14 @@ tokenize = Tokenizer()
 
 
 def question_problem(question: str) -> str | None:
-    """Why a question cannot be asked, as the end of a sentence, or None."""
+    """Return a clause that says why a question cannot be asked, or None if it can."""
     if len(question) > MAX_QUESTION_CHARACTERS:
         return f"the question is longer than {MAX_QUESTION_CHARACTERS} characters; shorten it"
     return None if tokenize.finds_words(question) else "the question has no words; write one"
 
 
-# The tokeniser never yields angle brackets, so no user's word can collide with these.
-SPECIAL_WORDS = ("<pad>", "<unk>", "<start>", "<end>")
-PAD, UNKNOWN, START, END = range(len(SPECIAL_WORDS))
-
-
 class Vocabulary:
-    """The special words, then `words` in order without repeats. A word's id is its position."""
+    """A list of the special words followed by the distinct `words`. A word's id is its position."""
 
     def __init__(self, words: Iterable[str], tokenizer: Tokenizer = tokenize) -> None:
         self.words = list(dict.fromkeys([*SPECIAL_WORDS, *words]))
@@ -77,7 +80,7 @@ class Vocabulary:
         return len(self.words)
 
     def encode(self, texts: Sequence[str], max_words: int) -> np.ndarray:
-        """Ids of shape (texts, max_words), cut or padded on the right."""
+        """Return word ids of shape (texts, max_words), truncated or padded on the right."""
         distinct, index = factorize(texts)
         tokens = np.full((len(distinct), max_words), PAD, np.int32)
         for row, text in zip(tokens, distinct, strict=True):
@@ -86,4 +89,5 @@ class Vocabulary:
         return tokens[index]
 
     def unknown_words(self, text: str) -> list[str]:
+        """Return the distinct words of a text that are not in the vocabulary."""
         return [word for word in dict.fromkeys(self.tokenizer(text)) if word not in self.ids]

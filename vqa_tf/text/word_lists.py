@@ -1,4 +1,4 @@
-"""Lists of words or phrases, as people save them."""
+"""Reading lists of words or phrases from text, CSV and JSON files."""
 
 import re
 from pathlib import Path
@@ -21,7 +21,10 @@ _NOT_WORDS = re.compile(
 
 
 def read_phrases(path: Path) -> list[str]:
-    """A JSON list, or entries on lines or between commas, semicolons or tabs. `#` starts a comment."""
+    """Return a file's distinct phrases, tokenised and joined by single spaces.
+
+    The file is a JSON list, or has entries separated by line breaks, commas, semicolons or tabs. `#` starts a comment.
+    """
     if file_kind(path) in WORKBOOKS:
         raise UserError(f"{path} is a workbook; save its list of words as CSV UTF-8.")
     if file_kind(path) == ".json":
@@ -41,22 +44,25 @@ def _entries(path: Path) -> list[str]:
     rows = [_SEPARATOR.split(line) for line in text.splitlines() if tokenize(line)]
     if file_kind(path) not in (".csv", ".tsv") or len(rows) < 2:  # in a plain list, "word" is one of the words
         return [entry for row in rows for entry in row]
-    if heading := _heading(rows):
+    if heading := _find_heading(rows):
         return [entry for row in rows[heading[0] + 1 :] for entry in row[heading[1] : heading[1] + 1]]
-    wide = [row for row in rows if _filled(row) > 1]
+    wide = [row for row in rows if _count_filled(row) > 1]
     if len(wide) > 1 and any(all(map(_NUMBER.fullmatch, column)) for column in zip(*wide[1:], strict=False)):
         raise UserError(f"{path} has a column of numbers; write 'word' above the column that holds the words.")
     return [entry for row in rows for entry in row]
 
 
-def _filled(row: list[str]) -> int:
+def _count_filled(row: list[str]) -> int:
     return sum(bool(cell.strip()) for cell in row)
 
 
-def _heading(rows: list[list[str]]) -> tuple[int, int] | None:
-    """Its row and column. Only a title may stand above it: several words, or anything narrower than the heading."""
+def _find_heading(rows: list[list[str]]) -> tuple[int, int] | None:
+    """Return the row and column of a heading such as "word", or None.
+
+    Only a title may be above it: a row that starts with several words, or that has fewer cells than the heading's.
+    """
     for number, row in enumerate(rows[:3]):
-        if all(len(tokenize(above[0])) != 1 or _filled(above) < _filled(row) for above in rows[:number]):
+        if all(len(tokenize(above[0])) != 1 or _count_filled(above) < _count_filled(row) for above in rows[:number]):
             for column, cell in enumerate(row):
                 if _HEADING.fullmatch(cell):
                     return number, column
@@ -64,9 +70,10 @@ def _heading(rows: list[list[str]]) -> tuple[int, int] | None:
 
 
 def read_words(path: Path) -> list[str]:
+    """Return the distinct words in a file of phrases."""
     return list(dict.fromkeys(word for phrase in read_phrases(path) for word in phrase.split()))
 
 
 def general_list(name: str) -> list[str]:
-    """The everyday `words`, or the `things` that may also be answers, which every grounded model knows."""
+    """Return one of grounded models' built-in lists: everyday `words`, or `things` that can also be answers."""
     return read_phrases(Path(__file__).with_name(f"general_{name}.txt"))

@@ -1,4 +1,4 @@
-"""Word vectors: read from word2vec and GloVe files, or trained on a corpus."""
+"""Reading word vectors from word2vec and GloVe files, or training them on a corpus."""
 
 import itertools
 import re
@@ -22,18 +22,23 @@ _TEXT_ENTRY = re.compile(rb"\s*\S+[ \t;,\xa0][-+.,;\deEna \t\xc2\xa0]{3,}([\r\n]
 _MAX_WORD_BYTES = 10_000
 _BLOCK_BYTES = 1 << 20
 
+MAX_LINE_CHARACTERS = 1_000_000
+COUNTS = re.compile(r"(\d+) (\d+)\s*")  # word2vec's first line: words, and width
+_NUMBER = re.compile(r"\s*[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?\s*")
+_TITLE_LINES = 50
+
 
 def read_vectors(path: Path, words: Collection[str]) -> WordVectors:
-    """The vectors of those `words` that the file has, as written or else capitalised."""
+    """Read the vectors of those `words` that the file has, falling back on capitalised and upper-case forms."""
     spellings = {spelling for word in words for spelling in _spellings(word)}
     try:
         with open_unzipped(path) as file:
             counts = COUNTS.fullmatch(file.readline(64).decode("latin-1"))
             if not counts or _TEXT_ENTRY.match(start := file.read(256)):
-                return _chosen(read_vector_table(path, spellings), words)
+                return _select(read_vector_table(path, spellings), words)
             count, width = map(int, counts.groups())
             check_size(path, count * (4 * width + 8))
-            return _chosen(_read_binary(start, file, count, width, spellings), words)
+            return _select(_read_binary(start, file, count, width, spellings), words)
     except (OSError, ValueError, EOFError, zlib.error) as error:
         raise UserError(f"Cannot read {path} as word2vec or GloVe vectors ({error}); correct --vectors.") from None
 
@@ -62,7 +67,7 @@ def _read_binary(block: bytes, file: BinaryIO, count: int, width: int, words: Co
 
 
 def check_gensim(purpose: str) -> None:
-    """Raise now if vectors cannot be trained. `purpose` names what needs them, as the start of a sentence."""
+    """Raise `UserError` if gensim is not installed. `purpose` starts the message, and names what needs vectors."""
     try:
         import gensim  # noqa: F401
     except ImportError:
@@ -73,38 +78,37 @@ def check_gensim(purpose: str) -> None:
 
 
 def corpus_vectors(sentences: Iterable[list[str]], words: Collection[str], seed: int) -> WordVectors:
+    """Train skip-gram word2vec on the sentences, and return the vectors of `words`."""
     from gensim.models import Word2Vec
 
     log("training word2vec on the corpus")
-    # One worker, or the result would not repeat.
+    # More than one worker would make the result irreproducible.
     model = Word2Vec(sentences, vector_size=100, min_count=2, sg=1, workers=1, seed=seed)
-    return _chosen(model.wv, words)
+    return _select(model.wv, words)
 
 
 def _spellings(word: str) -> tuple[str, ...]:
     return word, word.capitalize(), word.upper()
 
 
-def _chosen(vectors: Any, words: Collection[str]) -> WordVectors:
+def _select(vectors: Any, words: Collection[str]) -> WordVectors:
     spelt = {word: next((form for form in _spellings(word) if form in vectors), None) for word in words}
     return {word: vectors[spelling].copy() for word, spelling in spelt.items() if spelling is not None}
 
 
 def word_vectors(path: Path | None, sentences: Iterable[list[str]], words: Collection[str], seed: int) -> WordVectors:
+    """Return vectors for `words`, read from `path` if it is given and otherwise trained on `sentences`."""
     return read_vectors(path, words) if path else corpus_vectors(sentences, words, seed)
 
 
-MAX_LINE_CHARACTERS = 1_000_000
-COUNTS = re.compile(r"(\d+) (\d+)\s*")  # word2vec's first line: words, and width
-_NUMBER = re.compile(r"\s*[-+]?(\d+([.,]\d*)?|[.,]\d+)([eE][-+]?\d+)?\s*")
-_TITLE_LINES = 50
-
-
 def read_vector_table(path: Path, words: Collection[str]) -> dict[str, np.ndarray]:
-    """Only the lines of `words` are parsed, so a file of gigabytes takes seconds. Raises ValueError with the cause."""
+    """Read the vectors of `words` from a text file, or raise ValueError with what is wrong with it.
+
+    Only the lines of those words are parsed, so a file of gigabytes takes seconds.
+    """
     lines = _lines(path)
     top = list(itertools.islice(lines, _TITLE_LINES))
-    start, separator, width = _layout([line for _, line in top])
+    start, separator, width = _detect_layout([line for _, line in top])
     vectors: dict[str, np.ndarray] = {}
     for count, (number, line) in enumerate(itertools.chain(top[start:], lines), start=1):  # noqa: B007
         word = unicodedata.normalize("NFC", line.partition(separator)[0].strip('" '))
@@ -112,15 +116,15 @@ def read_vector_table(path: Path, words: Collection[str]) -> dict[str, np.ndarra
             cells = line.split(separator)[1:]
             # The largest GloVe file has entries of several words, such as "at name@domain.com".
             if len(cells) <= width or _NUMBER.fullmatch(cells[0]):
-                vectors[word] = _vector(cells, width, number)
-    _vector(line.split(separator)[-width:], width, number)  # a cut-off file ends in a short line
+                vectors[word] = _parse_vector(cells, width, number)
+    _parse_vector(line.split(separator)[-width:], width, number)  # a cut-off file ends in a short line
     if (counts := COUNTS.fullmatch(top[0][1])) and count < int(counts[1]):
         raise ValueError(f"it ends after {count:,} of its {int(counts[1]):,} words")
     return vectors
 
 
 def _lines(path: Path) -> Iterator[tuple[int, str]]:
-    """Those that are not blank, with their numbers."""
+    """Yield each line that is not blank, with its line number."""
     rest, numbers = "", itertools.count(1)
     for block in itertools.chain(text_blocks(path), ["\n"]):
         *whole, rest = (rest + block).split("\n")
@@ -131,8 +135,8 @@ def _lines(path: Path) -> Iterator[tuple[int, str]]:
                 yield number, line
 
 
-def _layout(lines: list[str]) -> tuple[int, str, int]:
-    """The first line that is a word and numbers, its separator, and how many numbers it has."""
+def _detect_layout(lines: list[str]) -> tuple[int, str, int]:
+    """Return the index of the first line that holds a word and a vector, its separator and the vector's width."""
     for (index, line), separator in itertools.product(enumerate(lines), " \t;,"):
         cells = line.split(separator)[1:]
         is_heading = separator != " " and cells == [str(column) for column in range(len(cells))]  # pandas writes one
@@ -141,7 +145,7 @@ def _layout(lines: list[str]) -> tuple[int, str, int]:
     raise ValueError("it does not start with lines that hold a word and its numbers")
 
 
-def _vector(cells: list[str], width: int, number: int) -> np.ndarray:
+def _parse_vector(cells: list[str], width: int, number: int) -> np.ndarray:
     try:
         vector = np.array([cell.replace(",", ".") for cell in cells], np.float32).reshape(width)
         return np.asarray_chkfinite(vector)

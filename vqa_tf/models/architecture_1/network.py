@@ -15,6 +15,7 @@ _PHOTO_BIAS = 0.7
 
 
 def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
+    """Encode the question and the photo separately, multiply them, and classify the product."""
     settings = blueprint.settings
     tokens, index = blocks.distinct_questions(settings, inputs.tokens)
     state, _ = encode(settings, blocks.word_embedding(blueprint), dataclasses.replace(inputs, tokens=tokens))
@@ -28,20 +29,23 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
 
 
 def embed(settings: ModelSettings, embedding: keras.Layer, words: Any) -> Any:
+    """Return the LSTM's input vector for each word id."""
     return keras.ops.tanh(blocks.dropout(settings, embedding(words)))
 
 
 def encode(settings: ModelSettings, embedding: keras.Layer, inputs: Inputs) -> tuple[Any, list[Any]]:
-    """The last cell and hidden state of every layer, (questions, 2 * layers * lstm_size), and no photo code."""
+    """Return the LSTM's final state (questions, 2 * layers * lstm_size) and an empty list of image embeddings."""
     words, rows = blocks.distinct_words(settings, inputs.tokens)
     return blocks.lstm(settings)(embed(settings, embedding, words), rows)[1], []
 
 
 def project_question(settings: ModelSettings, state: Any) -> Any:
+    """Project the LSTM's state to (questions, fusion_size)."""
     return keras.layers.Dense(settings.fusion_size, "tanh", name="question")(blocks.dropout(settings, state))
 
 
 def project_photo(settings: ModelSettings, inputs: Inputs) -> Any:
+    """Project the image features to (photos, fusion_size)."""
     bias = keras.initializers.Constant(0 if settings.skip_connection else _PHOTO_BIAS)
     layer = keras.layers.Dense(settings.fusion_size, "tanh", bias_initializer=bias, name="photo")
     return layer(blocks.dropout(settings, blocks.scaled_photos(settings, inputs)))

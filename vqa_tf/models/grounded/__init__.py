@@ -1,4 +1,4 @@
-"""The words and answers of a grounded model: its training data's, and the general lists'."""
+"""The grounded architecture, and the choice of its answers from the training data and the general word lists."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -22,7 +22,10 @@ _MIN_SINGLE_THINGS, _MIN_SINGLE_SHARE = 5, 0.003
 
 
 def is_open_set(counts: Counter[str], things: Sequence[str]) -> bool:
-    """Whether more rows would bring new things as answers: as often, by Good and Turing, as things occur once."""
+    """Return True if more data would probably bring new `things` as answers.
+
+    This is the Good-Turing estimate: unseen things are about as likely as those that occur exactly once.
+    """
     singles = len({answer_key(answer) for answer, count in counts.items() if count == 1}.intersection(things))
     return singles >= max(_MIN_SINGLE_THINGS, _MIN_SINGLE_SHARE * counts.total())
 
@@ -30,7 +33,10 @@ def is_open_set(counts: Counter[str], things: Sequence[str]) -> bool:
 def grounded_answers(
     examples: Sequence[Example], settings: TrainSettings, known: Sequence[Sequence[str]], more_things: Sequence[str]
 ) -> tuple[list[str], AnswerGroups]:
-    """Choose the answers. `known` holds the trained, taught and general answers of the model that `--init` names."""
+    """Return the model's answer list and its groups.
+
+    `known` holds the trained, taught and general answers of the model that `--init` names.
+    """
     counts = count_answers(commonest_answer(example.answers) for example in examples)
     ranked = [answer for answer, _ in counts.most_common(settings.max_answers)]
     things = general_list("things")

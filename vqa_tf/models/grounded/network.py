@@ -22,40 +22,47 @@ _PRESENCE_LEVELS = (1.5, 3.0)  # z-scores above which a cell counts as showing a
 
 
 def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
+    """Measure each word's presence in the photo, attend to the grid, and score the answers by their text embeddings.
+
+    `TextEmbeddings` defines presence. A glimpse is one attention head's weighted sum of the grid's cells.
+    """
     settings = blueprint.settings
     row_of = {text: row for row, text in enumerate(embedded_texts(blueprint.vocabulary, blueprint.answers))}
     text_embeddings = TextEmbeddings(len(row_of), inputs.photos["vector_0"].shape[-1], name="lexicon")
     tokens = TrimmedWords()(inputs.tokens)
     words, factors = text_embeddings(tokens)  # (questions, steps, width), (questions, steps)
-    codes = _encode_photos(settings, inputs, text_embeddings)
-    regions, photo, cells = map(inputs.for_questions, codes)
+    image_embeddings = _encode_photos(settings, inputs, text_embeddings)
+    regions, photo, cells = map(inputs.for_questions, image_embeddings)
 
     presence = blocks.Products()(words, regions) * ops.expand_dims(factors, -1)
     outputs, state = _read_question(settings, tokens, text_embeddings, presence)
-    picks = Dense(_GLIMPSES, use_bias=False, name="picks")(outputs)  # (questions, steps, glimpses)
-    attention = _attend(picks, state, presence[:, :, 1:], cells)
+    word_gates = Dense(_GLIMPSES, use_bias=False, name="picks")(outputs)  # (questions, steps, glimpses)
+    attention = _attend(word_gates, state, presence[:, :, 1:], cells)
     glimpses = ops.reshape(ops.matmul(attention, cells), (-1, _GLIMPSES * _CELL_SIZE))
 
     question = Dense(settings.fusion_size, "tanh", name="question")(state)
-    looked_at = Dense(settings.fusion_size, "tanh", name="glimpses")(blocks.dropout(settings, glimpses))
-    fused = blocks.dropout(settings, ops.concatenate([question * (1 + photo), question * looked_at], axis=1))
+    attended = Dense(settings.fusion_size, "tanh", name="glimpses")(blocks.dropout(settings, glimpses))
+    fused = blocks.dropout(settings, ops.concatenate([question * (1 + photo), question * attended], axis=1))
     hidden = blocks.dropout(settings, Dense(settings.fusion_size, "gelu", name="hidden")(fused))
 
     # Presence is linear in the photo, so a gated sum of the whole photo and the glimpses is just one vector.
     gates = Dense(1 + _GLIMPSES, bias_initializer=keras.initializers.Constant(0.3), name="gates")(hidden)
     region_weights = ops.concatenate([gates[:, :1], ops.einsum("qg,qgr->qr", gates[:, 1:], attention)], axis=1)
     evidence = ops.matmul(ops.expand_dims(region_weights, 1), regions)[:, 0]
-    wanted = Dense(text_embeddings.width, name="wanted")(hidden) * text_embeddings.width**-0.5
+    answer_query = Dense(text_embeddings.width, name="wanted")(hidden) * text_embeddings.width**-0.5
     pointers = Dense(1, use_bias=False, name="word_pointer")(outputs)[:, :, 0] + Dense(1, name="pointer")(hidden)
     answer_rows = [row_of[answer_text(answer, blueprint.vocabulary)] for answer in blueprint.answers]
     head = GroundedAnswers(text_embeddings, answer_rows, blueprint.answer_groups.trained, name="grounded_answers")
-    pull = ops.sum(ops.abs(picks), axis=-1)
-    shown = {"regions": ops.mean(attention, axis=1), "words": pull / (ops.sum(pull, axis=1, keepdims=True) + 1e-12)}
-    return Outputs(head(wanted, evidence, pointers, tokens), codes, shown)
+    word_influence = ops.sum(ops.abs(word_gates), axis=-1)
+    attention_maps = {
+        "regions": ops.mean(attention, axis=1),
+        "words": word_influence / (ops.sum(word_influence, axis=1, keepdims=True) + 1e-12),
+    }
+    return Outputs(head(answer_query, evidence, pointers, tokens), image_embeddings, attention_maps)
 
 
 def _encode_photos(settings: ModelSettings, inputs: Inputs, text_embeddings: TextEmbeddings) -> list[Any]:
-    """Regions in the words' space, the photo's projection, and the cells' projections."""
+    """Return the image embeddings: the regions in the text space, the photo's projection and the cells'."""
     whole = FeatureScaler("vector_0", spread=_SPREAD, name="scale_vector_0")
     vector = whole(inputs.photos["vector_0"])
     grid = FeatureScaler("grid_0", spread=_SPREAD, name="scale_grid_0")(inputs.photos["grid_0"])
@@ -70,31 +77,31 @@ def _encode_photos(settings: ModelSettings, inputs: Inputs, text_embeddings: Tex
 def _read_question(
     settings: ModelSettings, tokens: Any, text_embeddings: TextEmbeddings, presence: Any
 ) -> tuple[Any, Any]:
-    """The LSTM reads each word's vector beside how present it is: overall, at most, and in how many cells."""
+    """Run the LSTM over each word's embedding and its presence: overall, at its peak, and in how many cells."""
     in_cells = presence[:, :, 1:]
     extents = [5 * ops.mean(ops.sigmoid(3 * (in_cells - level)), -1) for level in _PRESENCE_LEVELS]
-    seen, _ = PackedWords()(ops.stack([presence[:, :, 0], ops.max(in_cells, -1), *extents], -1), tokens)
+    presence_features, _ = PackedWords()(ops.stack([presence[:, :, 0], ops.max(in_cells, -1), *extents], -1), tokens)
     words, word_at = blocks.distinct_words(settings, tokens)
     vectors = Dropout(settings.dropout / 3)(text_embeddings(words)[0])
-    which, rows = PackedWords()(ops.expand_dims(word_at, -1), tokens)
-    table = ops.take(Dense(settings.embedding_size, name="words")(vectors), which[:, 0], axis=0)
-    table += Dense(settings.embedding_size, use_bias=False, name="presence")(seen)
+    word_index, rows = PackedWords()(ops.expand_dims(word_at, -1), tokens)
+    table = ops.take(Dense(settings.embedding_size, name="words")(vectors), word_index[:, 0], axis=0)
+    table += Dense(settings.embedding_size, use_bias=False, name="presence")(presence_features)
     outputs, state = blocks.lstm(settings)(blocks.dropout(settings, ops.tanh(table)), rows)
     return outputs, blocks.dropout(settings, state)
 
 
-def _attend(picks: Any, state: Any, in_cells: Any, cells: Any) -> Any:
-    """(questions, glimpses, cells). A glimpse looks where chosen words are, at cells that suit it, or at a place."""
+def _attend(word_gates: Any, state: Any, in_cells: Any, cells: Any) -> Any:
+    """Return attention (questions, glimpses, cells), from the presence of words, the cells' content and position."""
     count = cells.shape[1]
-    by_words = ops.einsum("qtg,qtr->qgr", picks, in_cells)
+    by_words = ops.einsum("qtg,qtr->qgr", word_gates, in_cells)
     queries = ops.reshape(Dense(_GLIMPSES * _CELL_SIZE, name="queries")(state), (-1, _GLIMPSES, _CELL_SIZE))
     by_content = blocks.Products()(queries, cells) * _CELL_SIZE**-0.5
-    by_place = Dense(_GLIMPSES * count, kernel_initializer="zeros", name="places")(state)
-    return ops.softmax(by_words + by_content + ops.reshape(by_place, (-1, _GLIMPSES, count)))
+    by_position = Dense(_GLIMPSES * count, kernel_initializer="zeros", name="places")(state)
+    return ops.softmax(by_words + by_content + ops.reshape(by_position, (-1, _GLIMPSES, count)))
 
 
 class _Regions(keras.layers.Layer):
-    """The whole photo and then its cells, (photos, 1 + cells, width), scaled for products with text vectors."""
+    """A layer that stacks a photo and its cells as (photos, 1 + cells, width), scaled for products with texts."""
 
     def __init__(self, text_embeddings: TextEmbeddings, scaler: FeatureScaler, **kwargs: Any) -> None:
         super().__init__(**kwargs)
@@ -108,43 +115,53 @@ class _Regions(keras.layers.Layer):
 
 
 class GroundedAnswers(keras.layers.Layer):
-    """An answer's logit is the sum of a match with its text vector, its presence in what the model looked at,
-    a pointer if the question contains it, and a fixed bonus if it was taught.
+    """The output layer, which scores answers by their text embeddings.
 
-    `rows` are the answers' rows in the lexicon. In training, the logits stop after the first `trained`:
-    the rest would only ever be wrong, and the model would learn to avoid them.
+    An answer's logit is the sum of its match with `answer_query`, its presence in the attended regions, a pointer score
+    if the question contains it, and a fixed bonus if it was taught.
+
+    Args:
+        text_embeddings: The table of text embeddings.
+        rows: Each answer's row in that table.
+        trained: The number of answers, from the first, that get logits in training. The rest would only ever be wrong,
+            so the model would learn to avoid them.
 
     Call arguments:
-        wanted: (questions, width), the kind of answer that is called for.
-        evidence: (questions, width), a photo vector whose product with a text's gives its presence.
-        pointers: (questions, steps), how much each word of the question asks to be the answer.
-        tokens: (questions, steps).
+        answer_query: (questions, width), the kind of answer that the question calls for.
+        evidence: (questions, width), a photo vector whose product with a text's vector gives that text's presence.
+        pointers: (questions, steps), the score for copying each word of the question as the answer.
+        tokens: (questions, steps), the word ids.
     """
 
     def __init__(self, text_embeddings: TextEmbeddings, rows: Sequence[int], trained: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
         self.text_embeddings, self.rows, self.trained = text_embeddings, np.array(rows, np.int32), trained
 
-    def build(self, wanted_shape: tuple[int, ...]) -> None:
+    def build(self, answer_query_shape: tuple[int, ...]) -> None:
         self.bonus = self.add_weight((len(self.rows),), "zeros", trainable=False, name="bonus")
 
-    def compute_output_spec(self, wanted: Any, *_: Any, training: bool = False) -> Any:
-        return keras.KerasTensor((wanted.shape[0], len(self.rows)))
+    def compute_output_spec(self, answer_query: Any, *_: Any, training: bool = False) -> Any:
+        return keras.KerasTensor((answer_query.shape[0], len(self.rows)))
 
     def call(
-        self, wanted: tf.Tensor, evidence: tf.Tensor, pointers: tf.Tensor, tokens: tf.Tensor, training: bool = False
+        self,
+        answer_query: tf.Tensor,
+        evidence: tf.Tensor,
+        pointers: tf.Tensor,
+        tokens: tf.Tensor,
+        training: bool = False,
     ) -> tf.Tensor:
         rows = self.rows[: self.trained] if training else self.rows
         vectors, factors = self.text_embeddings(tf.constant(rows))
         # One product for both, so that an export holds the answers' vectors once.
-        match, presence = tf.split(tf.matmul(tf.concat([wanted, evidence], axis=0), vectors, transpose_b=True), 2)
+        match, presence = tf.split(tf.matmul(tf.concat([answer_query, evidence], axis=0), vectors, transpose_b=True), 2)
 
         question = tf.broadcast_to(tf.range(tf.shape(tokens)[0])[:, None], tf.shape(tokens))
         column_of = np.full(self.text_embeddings.texts, -1, np.int32)  # for words that are no answer
         column_of[rows] = np.arange(len(rows))
         columns = tf.gather(column_of, tokens)
-        places = tf.stack([question, tf.maximum(columns, 0)], axis=-1)
-        pointed = tf.scatter_nd(places, tf.where(columns < 0, 0.0, pointers), tf.shape(match))
+        positions = tf.stack([question, tf.maximum(columns, 0)], axis=-1)
+        pointed = tf.scatter_nd(positions, tf.where(columns < 0, 0.0, pointers), tf.shape(match))
 
         logits = match + presence * factors + pointed
         return logits if training else logits + self.bonus

@@ -1,4 +1,4 @@
-"""The grounded model's frozen table of words and answers, in the space that photos share."""
+"""The grounded model's frozen table of word and answer embeddings, which share a space with the photos."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -15,23 +15,33 @@ from vqa_tf.text.tokenizer import SPECIAL_WORDS, Vocabulary
 
 _LEVELS_PER_DEVIATION = 20  # int8 then spans six deviations each way
 
+TAUGHT_BONUS = 2.25  # the largest that costs under a point of accuracy on validation questions about known objects
+TEXT_VECTORS = "lexicon/vectors"
+PER_TEXT_WEIGHTS = (TEXT_VECTORS, "lexicon/presence_factor", "grounded_answers/bonus")
+"""Weights with an entry for each word or answer, which `fill_text_embeddings` sets."""
+
 
 def answer_text(answer: str, vocabulary: Vocabulary) -> str:
+    """Return the text under which an answer is embedded."""
     return " ".join(vocabulary.tokenizer(answer)) or answer_key(answer)
 
 
 def embedded_texts(vocabulary: Vocabulary, answers: Sequence[str]) -> list[str]:
-    """Words under their own ids, then the answers that are not single words."""
+    """Return the table's texts: the vocabulary in id order, then the answers that are not in it."""
     return list(dict.fromkeys([*vocabulary.words, *(answer_text(answer, vocabulary) for answer in answers)]))
 
 
 class TextEmbeddings(keras.layers.Layer):
-    """Holds each text's standardised vector as int8, and the statistics that turn cosines into z-scores.
+    """A frozen table of standardised int8 text vectors, with the statistics that turn cosines into z-scores.
 
     The *presence* of a text in a photo is their cosine as a z-score over the training photos. The photos'
     covariance gives its deviation for any text, so a text added later needs no photo.
 
     As a layer, it maps ids to vectors (..., width) and to the factors (...,) that make presences z-scores.
+
+    Args:
+        texts: The number of rows in the table.
+        width: The size of each vector.
     """
 
     reads = "vector_0"
@@ -53,22 +63,25 @@ class TextEmbeddings(keras.layers.Layer):
         self.photo_covariance = frozen("photo_covariance", self.width, self.width)
 
     def adapt(self, photos: np.ndarray) -> None:
+        """Estimate the covariance of the training photos' vectors."""
         covariance = np.cov(unit_length(photos).numpy(), rowvar=False, bias=True)
         # Few photos span few directions, and a text outside them must not get a huge z-score.
-        pull = 10 / (10 + len(photos))
+        shrinkage = 10 / (10 + len(photos))
         ridge = max(np.trace(covariance), 1e-3) / self.width * np.eye(self.width)
-        self.photo_covariance.assign((1 - pull) * covariance + pull * ridge)
+        self.photo_covariance.assign((1 - shrinkage) * covariance + shrinkage * ridge)
 
     def adapt_to_texts(self, vectors: np.ndarray) -> None:
+        """Set the mean and the standard deviation that standardise text vectors."""
         self.text_mean.assign(vectors.mean(axis=0))
         self.text_deviation.assign(vectors.std(axis=0).clip(1e-4))
 
     def quantized(self, vectors: np.ndarray) -> np.ndarray:
+        """Standardise text vectors and round them to int8."""
         standardised = (vectors - self.text_mean.numpy()) / self.text_deviation.numpy()
         return np.rint(standardised * _LEVELS_PER_DEVIATION).clip(-127, 127).astype(np.int8)
 
     def fill(self, rows: np.ndarray) -> None:
-        """`rows` are `quantized` vectors of all texts but the special words, which stay zero."""
+        """Set the table from the `quantized` vectors of all texts but the special words, which stay zero."""
         rows = np.pad(rows, [(len(SPECIAL_WORDS), 0), (0, 0)])
         centred = tf.cast(rows, tf.float32) / _LEVELS_PER_DEVIATION * self.text_deviation
         variance = tf.reduce_sum(centred @ self.photo_covariance.value * centred, axis=1)
@@ -81,12 +94,6 @@ class TextEmbeddings(keras.layers.Layer):
     def call(self, ids: tf.Tensor) -> tuple[tf.Tensor, tf.Tensor]:
         vectors = tf.cast(tf.gather(self.vectors.value, ids), tf.float32) * (1 / _LEVELS_PER_DEVIATION)
         return vectors, tf.gather(self.presence_factor.value, ids)
-
-
-TAUGHT_BONUS = 2.25  # the most that costs under a point on validation questions about known objects
-TEXT_VECTORS = "lexicon/vectors"
-PER_TEXT_WEIGHTS = (TEXT_VECTORS, "lexicon/presence_factor", "grounded_answers/bonus")
-"""Weights with an entry for each word or answer, which `fill_text_embeddings` sets."""
 
 
 def fill_text_embeddings(

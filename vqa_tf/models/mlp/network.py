@@ -1,4 +1,4 @@
-"""The report's basic pipeline: the photo's vector joined to the question's, then two hidden layers."""
+"""The basic model of Sharma et al.: the photo's vector joined to the question's, then two hidden layers."""
 
 from typing import Any
 
@@ -14,28 +14,31 @@ ops, Dense = keras.ops, keras.layers.Dense
 
 
 def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
-    # A layer on two joined vectors is the sum of a layer on each, and so a photo's half is computed once.
-    joined, codes = question_term(blueprint, inputs.tokens, stored_vectors(blueprint)), []
+    """Join the question and the photo, and classify them with two hidden layers."""
+    # A dense layer on a concatenation is the sum of one on each part, so the photo's term is computed once per photo.
+    joined, image_embeddings = question_term(blueprint, inputs.tokens, stored_vectors(blueprint)), []
     if inputs.photos:
-        codes = [photo_term(blueprint.settings, blocks.scaled_photos(blueprint.settings, inputs))]
-        joined += inputs.for_questions(codes[0])
-    return Outputs(blocks.classifier(blueprint, hidden_layers(blueprint.settings, joined)), codes)
+        image_embeddings = [photo_term(blueprint.settings, blocks.scaled_photos(blueprint.settings, inputs))]
+        joined += inputs.for_questions(image_embeddings[0])
+    return Outputs(blocks.classifier(blueprint, hidden_layers(blueprint.settings, joined)), image_embeddings)
 
 
 def stored_vectors(blueprint: Blueprint) -> keras.layers.Embedding:
-    """The frozen table of `--vectors`. A bag of words leaves it out of the graph."""
+    """Return the frozen embedding layer that holds `--vectors`. The bag-of-words encoder does not use it."""
     size, name = blueprint.settings.embedding_size, WORD_VECTORS.partition("/")[0]
     return keras.layers.Embedding(len(blueprint.vocabulary), size, "zeros", trainable=False, name=name)
 
 
 def question_term(blueprint: Blueprint, tokens: Any, vectors: keras.Layer, prefix: str = "") -> Any:
-    """The question's share of the first hidden layer, (questions, fusion_size)."""
+    """Return the question's term in the first hidden layer, of shape (questions, fusion_size)."""
     settings = blueprint.settings
     words, rows = blocks.distinct_words(settings, tokens)
     known = ops.cast(ops.greater(tokens, UNKNOWN), "float32")
     if settings.encoder == "bow":  # counts times a kernel is a sum of the kernel's rows
-        start = keras.initializers.RandomNormal(stddev=0.05)
-        kernel = keras.layers.Embedding(len(blueprint.vocabulary), settings.fusion_size, start, name=f"{prefix}words")
+        initializer = keras.initializers.RandomNormal(stddev=0.05)
+        kernel = keras.layers.Embedding(
+            len(blueprint.vocabulary), settings.fusion_size, initializer, name=f"{prefix}words"
+        )
         return WeightedWords()(blocks.dropout(settings, kernel(words)), rows, known)
     if settings.encoder == "mean":
         question = WeightedWords()(vectors(words), rows, known / ops.maximum(ops.sum(known, 1, keepdims=True), 1))
@@ -46,8 +49,10 @@ def question_term(blueprint: Blueprint, tokens: Any, vectors: keras.Layer, prefi
 
 
 def photo_term(settings: ModelSettings, features: Any, prefix: str = "") -> Any:
+    """Return the photo's term in the first hidden layer, of shape (photos, fusion_size)."""
     return Dense(settings.fusion_size, use_bias=False, name=f"{prefix}photo")(blocks.dropout(settings, features))
 
 
 def hidden_layers(settings: ModelSettings, joined: Any, prefix: str = "") -> Any:
+    """Activate the first hidden layer, whose summed terms are `joined`, and apply the second."""
     return Dense(settings.fusion_size, "relu", name=f"{prefix}hidden")(blocks.dropout(settings, ops.relu(joined)))

@@ -1,4 +1,4 @@
-"""The words that route a question, and the answers that the two narrow routes give."""
+"""The routed model of Sharma et al.: the words that route a question, and the yes/no and count routes' answers."""
 
 from collections.abc import Sequence
 
@@ -15,7 +15,7 @@ YES_NO = ("yes", "no")
 COUNTS = tuple(map(str, range(100)))
 
 PREFIXES_IN_USE = "yes_no_openings/in_use"  # the weight that holds `prefixes_in_use`
-_MIN_SHARE = 0.85  # of a route's training rows, that it must be able to answer
+_MIN_SHARE = 0.85  # the fraction of a route's training rows that it must be able to answer
 
 
 def _share_among(examples: Sequence[Example], answers: Sequence[str]) -> float:
@@ -23,13 +23,16 @@ def _share_among(examples: Sequence[Example], answers: Sequence[str]) -> float:
 
 
 def count_answers_for(examples: Sequence[Example]) -> Sequence[str]:
-    """None if the data has no counting questions, or often answers them otherwise, as with "two" or "a few"."""
+    """Return the count route's answers, or none if the data does not mostly answer "how many" in digits."""
     asked = [row for row in examples if tuple(tokenize(row.question)[:2]) == COUNT_PREFIX]
     return COUNTS if asked and _share_among(asked, COUNTS) >= _MIN_SHARE else ()
 
 
 def prefixes_in_use(examples: Sequence[Example]) -> dict[str, Sequence[bool]]:
-    """Whether each opening asks yes or no in this data, which "Can you tell me the colour?" does not."""
+    """Return the weight that says which of `YES_NO_PREFIXES` start yes/no questions in this data.
+
+    For example, "can" does not if many questions are like "Can you tell me the colour?".
+    """
     asked: dict[str, list[Example]] = {prefix: [] for prefix in YES_NO_PREFIXES}
     for row in examples:
         if (words := tokenize(row.question))[0] in asked and ALTERNATIVE not in words:

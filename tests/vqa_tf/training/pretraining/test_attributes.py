@@ -9,7 +9,7 @@ import vqa_tf
 from tests import toy
 from tests.tiny_english import TinyEnglish
 from vqa_tf.core.errors import UserError
-from vqa_tf.features.attributes import build_attribute_head, chances
+from vqa_tf.features.attribute_head import attribute_probabilities, build_attribute_head
 from vqa_tf.features.inputs import feature_source
 
 SETTINGS = {"features": "thumbnail", "hidden_size": 16, "steps": 200, "learning_rate": 0.03}
@@ -23,8 +23,10 @@ def test_the_head_is_a_noisy_or_of_its_regions():
     for model in (head, single):
         model.set_weights(weights)
     grid = random.normal(size=(1, 2, 1, 3))
-    first, second = (chances(single({"grid_0": grid[:, [row]]})) for row in (0, 1))
-    np.testing.assert_allclose(chances(head({"grid_0": grid})), 1 - (1 - first) * (1 - second), atol=1e-6)
+    first, second = (attribute_probabilities(single({"grid_0": grid[:, [row]]})) for row in (0, 1))
+    np.testing.assert_allclose(
+        attribute_probabilities(head({"grid_0": grid})), 1 - (1 - first) * (1 - second), atol=1e-6
+    )
 
 
 def test_the_papers_sizes_give_its_regions_and_its_bias():
