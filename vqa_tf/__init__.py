@@ -8,6 +8,7 @@ if TYPE_CHECKING:  # for editors and type checkers
     from vqa_tf.answering.loading import load_model as load_model
     from vqa_tf.answering.predict import predict as predict
     from vqa_tf.cli.experiment import run_experiment as run_experiment
+    from vqa_tf.cli.review.serving import review as review
     from vqa_tf.cli.server.serving import serve as serve
     from vqa_tf.core.errors import UserError as UserError
     from vqa_tf.data_prep.check import check as check
@@ -39,6 +40,7 @@ _MODULES = {
     "make_vocabulary": "data_prep.vocab",
     "predict": "answering.predict",
     "pretrain_ae": "training.pretraining.autoencoder",
+    "review": "cli.review.serving",
     "run_experiment": "cli.experiment",
     "serve": "cli.server.serving",
     "split": "data_prep.split",

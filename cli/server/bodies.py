@@ -11,6 +11,7 @@ from fastapi import Request, Response
 from fastapi.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 
+from vqa_tf.cli.hosting import RequestError, json_reply
 from vqa_tf.core.errors import UserError
 from vqa_tf.text.tokenizer import MAX_QUESTION_CHARACTERS
 
@@ -20,23 +21,6 @@ MAX_REQUESTS = 256  # under way at once
 MAX_ROWS = 64  # in a request, and in a batch
 UPLOAD_SECONDS = 120
 _BUSY = "The server is busy; try again in a moment."
-
-
-class RequestError(Exception):
-    """An error that ends a request with the given HTTP status. A `UserError` always gives 400."""
-
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-
-def json_reply(content: Any, status: int = 200) -> Response:
-    # Escaped to ASCII: a question may hold half of a surrogate pair, which UTF-8 cannot.
-    return Response(json.dumps(content, separators=(",", ":")), status, media_type="application/json")
-
-
-def error_reply(status: int, message: str) -> Response:
-    return json_reply({"error": message}, status)
 
 
 class RequestLimiter:

@@ -11,21 +11,10 @@ from PIL import Image
 from vqa_tf.answering.answerer import Query
 from vqa_tf.answering.ask import Reply, checked_questions
 from vqa_tf.answering.attention import SIDE, Attention, encode_image, lit_photo, shrink_photo
+from vqa_tf.cli.hosting import page_files
 from vqa_tf.cli.server.batcher import Batcher
 from vqa_tf.cli.server.bodies import RequestLimiter, as_bytes, as_rows, as_text, json_object
 from vqa_tf.data.images import open_photo
-
-_FILES = {
-    "/": ("page.html", "text/html"),
-    "/page.css": ("page.css", "text/css"),
-    "/page.js": ("page.js", "text/javascript"),
-}
-_HEADERS = {
-    "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; connect-src 'self'; "
-    "img-src blob: data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
-    "X-Content-Type-Options": "nosniff",
-    "Cache-Control": "no-cache",
-}
 
 
 def _attention_json(photo: Image.Image, attention: Attention) -> dict[str, Any]:
@@ -39,17 +28,7 @@ def _attention_json(photo: Image.Image, attention: Attention) -> dict[str, Any]:
 
 def page_routes(batcher: Batcher, limiter: RequestLimiter, min_score: float) -> APIRouter:
     """Return the routes that serve the page and answer its questions."""
-    router = APIRouter()
-
-    def add_file(route: str, name: str, media_type: str) -> None:
-        content = Path(__file__).with_name(name).read_bytes()
-
-        @router.api_route(route, methods=["GET", "HEAD"])
-        async def file() -> Response:
-            return Response(content, headers=_HEADERS, media_type=media_type)
-
-    for route, (name, media_type) in _FILES.items():
-        add_file(route, name, media_type)
+    router = page_files(Path(__file__).parent)
 
     def answer(body: bytearray) -> list[dict[str, Any]]:
         content = json_object(body)

@@ -12,17 +12,9 @@ from fastapi import APIRouter, Request, Response
 
 from vqa_tf.answering.answerer import Answerer, Query, Ranking
 from vqa_tf.answering.exports import FROM_FEATURES, FROM_PHOTO, MODEL_NAME, TOP
+from vqa_tf.cli.hosting import RequestError, json_reply
 from vqa_tf.cli.server.batcher import Batcher, Outcome
-from vqa_tf.cli.server.bodies import (
-    RequestError,
-    RequestLimiter,
-    as_bytes,
-    as_floats,
-    as_rows,
-    as_text,
-    json_object,
-    json_reply,
-)
+from vqa_tf.cli.server.bodies import RequestLimiter, as_bytes, as_floats, as_rows, as_text, json_object
 from vqa_tf.core.errors import UserError
 
 _PATH = re.compile(r"models/(?P<name>[^/:]+)(?:/versions/0*(?P<version>[0-9]+))?(?P<call>.*)", re.DOTALL)
@@ -116,7 +108,7 @@ def _prediction(outcome: Outcome, answers: Sequence[str]) -> dict[str, Any]:
     padding = min(TOP, len(answers) or TOP) - len(ranking.candidates)  # every row of a tensor has one length
     return {
         "answers": [candidate.answer for candidate in ranking.candidates] + [""] * padding,
-        "scores": [candidate.score for candidate in ranking.candidates] + [0.0] * padding,
+        "scores": [candidate.score or 0.0 for candidate in ranking.candidates] + [0.0] * padding,
         **({"all_scores": ranking.all_scores.tolist()} if answers and ranking.all_scores is not None else {}),
         "ok": ranking is outcome,
     }

@@ -1,25 +1,12 @@
 import dataclasses
-import os
-import shutil
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from tests.cli.server.helpers import COLOUR, SIDE, Watched, photo
 from vqa_tf.cli.server.serving import running
 
 MARKUP = '<img src="x" onerror="document.title=1"><b>bold</b>'
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    if not (program := shutil.which("chromium")):
-        if "CI" not in os.environ:
-            pytest.skip("the page's tests need chromium on the PATH")
-        pytest.fail("CI must install chromium")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
 
 
 def upload(data, name="photo.png"):

@@ -1,0 +1,114 @@
+"""One reading of a table's file, which can give the file's bytes with some cells changed."""
+
+import abc
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from vqa_tf.cli.review.rows import EDITED, Cells, Identity, Row, State
+from vqa_tf.data import reading, tables
+from vqa_tf.data.answer_table import CHECKED, COLUMNS
+from vqa_tf.settings.data import DataSettings
+
+Changes = Mapping[int, Cells]  # by row number
+
+
+class Table(abc.ABC):
+    """A file's rows. Each format has a subclass."""
+
+    checked_cell: Any = CHECKED
+
+    def __init__(self, path: Path, data: bytes, settings: DataSettings) -> None:
+        self.path, self.data, self.settings = path, data, settings
+        rename = reading.heading_renamer(settings.column, tuple(dict.fromkeys((*reading.COLUMNS, *COLUMNS))))
+        self.columns = tables.Columns(("image", "question"), rename, COLUMNS.__contains__)
+        self.left_out: list[int] = []
+        """The numbers of the rows that are not empty but cannot be reviewed."""
+        self.rows = self._rows(self._records())
+
+    @abc.abstractmethod
+    def _records(self) -> Iterator[tuple[int, Cells]]:
+        """Yield the number and the cells of each row that is not empty."""
+
+    @abc.abstractmethod
+    def edited(self, changes: Changes) -> bytes:
+        """Return the file's bytes with these cells changed, and any column that they need added."""
+
+    def text_of(self, cell: Any) -> str:
+        """Return what a cell says."""
+        return tables.cell_text(cell)
+
+    def cell_for(self, text: str) -> Any:
+        """Return the cell that says `text`, and is never taken for a formula."""
+        return text
+
+    def formula_columns(self, row: Row) -> frozenset[str]:
+        """Return the row's columns that hold a formula, and so must not be written."""
+        return frozenset()
+
+    def heading_for(self, name: str) -> str:
+        """Return the heading to give a column that the file lacks."""
+        chosen = (renaming.partition("=")[2] for renaming in self.settings.column)
+        return next((heading for heading in chosen if self.columns.rename(heading) == name), name)
+
+    def _state(self, texts: Mapping[str, str], cells: Cells) -> State:
+        return State.of(texts, {name: cells.get(name) for name in EDITED})
+
+    def _rows(self, records: Iterable[tuple[int, Cells]]) -> list[Row]:
+        usable = []
+        for number, cells in records:
+            texts = {name: text for name, cell in cells.items() if (text := self.text_of(cell))}
+            if "image" in texts and "question" in texts:
+                usable.append((number, cells, texts))
+            else:
+                self.left_out.append(number)
+        siblings = Counter((texts["image"], texts["question"]) for _, _, texts in usable)
+        twins: Counter[tuple[str, str, str]] = Counter()
+        rows = []
+        for number, cells, texts in usable:
+            rest = "\t".join(sorted(text for name, text in texts.items() if name not in ("image", "question", *EDITED)))
+            key = texts["image"], texts["question"], rest
+            identity = Identity(*key, twins[key], siblings[key[:2]])
+            twins[key] += 1
+            alternatives = cells.get("alternatives")
+            if not isinstance(alternatives, list):
+                alternatives = texts.get("alternatives")
+            rows.append(Row(number, identity, self._state(texts, cells), texts.get("model", ""), alternatives))
+        return rows
+
+
+class Grid(Table):
+    """A table whose columns are named by a header row."""
+
+    def _grid_records(self, grid: Sequence[Sequence[Any]]) -> Iterator[tuple[int, Cells]]:
+        shown = ((number, [tables.cell_text(cell) for cell in cells]) for number, cells in enumerate(grid, start=1))
+        number, header = tables.find_header(self.path, shown, self.columns)
+        self._grid, self._header_numbers = grid, [number]
+        self._names = [self.columns.rename(heading) for heading in header]
+        self._width = max(index for index, heading in enumerate(header) if heading) + 1
+        for number, texts in shown:
+            if texts == header:  # files that were joined repeat it
+                self._header_numbers.append(number)
+            elif any(texts):
+                yield number, self._cells(grid[number - 1], texts)
+
+    def _cells(self, cells: Sequence[Any], texts: Sequence[str]) -> Cells:
+        """Return a row's cells by name, and widen the table to take in any that lie under no heading."""
+        if any(texts[self._width :]):
+            self._width = max(index for index, text in enumerate(texts) if text) + 1
+        return dict(zip(self._names, cells, strict=False))
+
+    def _by_position(self, changes: Changes) -> dict[int, dict[int, Any]]:
+        """Return the changes by row number and column index, with a heading for each column that is new."""
+        positions = {name: index for index, name in enumerate(self._names)}
+        needed = {name for cells in changes.values() for name in cells}
+        missing = [name for name in EDITED if name in needed and name not in positions]
+        added = {name: self._first_free_column() + offset for offset, name in enumerate(missing)}
+        positions |= added
+        headings = {index: self.heading_for(name) for name, index in added.items()}
+        placed = {number: {positions[name]: cell for name, cell in cells.items()} for number, cells in changes.items()}
+        return placed | (dict.fromkeys(self._header_numbers, headings) if added else {})
+
+    def _first_free_column(self) -> int:
+        return self._width
