@@ -33,16 +33,16 @@ SETTINGS = PretrainSettings(**CHOSEN)
 
 
 def speed(inputs: Inputs) -> float:
-    survey = CorpusStatistics(Corpus([write_zipf_text(inputs.scratch / "zipf.txt", WORDS, SENTENCES)]))
+    statistics = CorpusStatistics(Corpus([write_zipf_text(inputs.scratch / "zipf.txt", WORDS, SENTENCES)]))
     vocabulary = Vocabulary(f"w{rank}" for rank in range(WORDS))
     shape = ModelSettings(embedding_size=WIDTH, lstm_size=WIDTH, max_words=SETTINGS.max_words, dropout=SETTINGS.dropout)
     task = autoencoder_task(
-        Autoencoder(Blueprint(shape, vocabulary, [], {})), corpus_sentences(survey, vocabulary, SETTINGS), SETTINGS
+        Autoencoder(Blueprint(shape, vocabulary, [], {})), corpus_sentences(statistics, vocabulary, SETTINGS), SETTINGS
     )
-    tokens = vocabulary.encode([" ".join(words) for words in survey.corpus], SETTINGS.max_words)
+    tokens = vocabulary.encode([" ".join(words) for words in statistics.corpus], SETTINGS.max_words)
 
     def peer_steps(adaptive: bool) -> Contestant:
-        peer = torch_models.Autoencoder(word_prior(survey, vocabulary), WIDTH, SETTINGS.dropout, adaptive)
+        peer = torch_models.Autoencoder(word_prior(statistics, vocabulary), WIDTH, SETTINGS.dropout, adaptive)
         step, batches = torch_models.stepper(peer), torch_models.endless_buckets(tokens, SETTINGS.batch_size)
 
         def work() -> int:
@@ -53,20 +53,23 @@ def speed(inputs: Inputs) -> float:
         return work
 
     peers = {"PyTorch, full softmax": peer_steps(False), "PyTorch, adaptive softmax": peer_steps(True)}
-    return race("sentences", {"vqa-tf": our_steps(task, SETTINGS, survey.training_sentences), **peers}, seconds=4)
+    return race("sentences", {"vqa-tf": our_steps(task, SETTINGS, statistics.training_sentences), **peers}, seconds=4)
 
 
 def perplexity(inputs: Inputs) -> float:
     """The peer trains for one epoch. We train for more and more steps until we do as well, whole command timed."""
     corpus = inputs.corpus or write_zipf_text(inputs.scratch / "small.txt", 8000, 20_000)
-    survey = CorpusStatistics(Corpus([corpus]))
-    vocabulary, held_out = Vocabulary(word for word, _ in survey.word_counts.most_common(20_000)), set(survey.held_out)
-    sentences = [text for words in survey.corpus if (text := " ".join(words)) not in held_out]
-    training, validation = (vocabulary.encode(texts, SETTINGS.max_words) for texts in (sentences, survey.held_out))
+    statistics = CorpusStatistics(Corpus([corpus]))
+    vocabulary, held_out = (
+        Vocabulary(word for word, _ in statistics.word_counts.most_common(20_000)),
+        set(statistics.held_out),
+    )
+    sentences = [text for words in statistics.corpus if (text := " ".join(words)) not in held_out]
+    training, validation = (vocabulary.encode(texts, SETTINGS.max_words) for texts in (sentences, statistics.held_out))
 
     started, random = time.perf_counter(), np.random.default_rng(0)
     torch.manual_seed(0)
-    peer = torch_models.Autoencoder(word_prior(survey, vocabulary), WIDTH, SETTINGS.dropout)
+    peer = torch_models.Autoencoder(word_prior(statistics, vocabulary), WIDTH, SETTINGS.dropout)
     step, batches = torch_models.stepper(peer), torch_models.buckets(training, SETTINGS.batch_size, random)
     for number, (_, batch) in enumerate(batches):
         step(peer(batch, SETTINGS.word_dropout), learning_rate(SETTINGS, number, len(batches)))

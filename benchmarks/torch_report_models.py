@@ -1,4 +1,4 @@
-"""The report's models and co-attention in PyTorch.
+"""The models of Sharma et al. and co-attention in PyTorch.
 
 A bag of words needs no buckets, so its batches keep a photo's questions together and project it once, as ours do.
 Co-attention's are bucketed by length, so nothing is masked.

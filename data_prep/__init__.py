@@ -1,1 +1,1 @@
-"""Makes inputs: downloads, splits, vocabularies and weak pairs."""
+"""Preparing inputs: downloads, checks, stored features, splits, word lists and photo-sentence pairs."""

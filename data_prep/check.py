@@ -15,6 +15,8 @@ from vqa_tf.text.tokenizer import tokenize
 
 @dataclass(frozen=True)
 class CheckReport:
+    """What `check` returns: a line for each problem, and counts over the good rows."""
+
     problems: list[str]
     questions: int
     photos: int
@@ -32,7 +34,20 @@ class CheckReport:
 
 
 def check(data: str | Path, *, features: str | None = None, **options: Unpack[DataOptions]) -> CheckReport:
-    """Every bad row and photo of a file, and a summary of the rest. The `options` are those of `DataSettings`."""
+    """Find every bad row and photo of a file, and summarise the rest.
+
+    Args:
+        data: A file of photos and questions.
+        features: A file of precomputed vectors to check in place of the photos.
+        **options: How to read the file, such as `images` and `column`.
+
+    Returns:
+        The problems and the counts. Bad rows do not raise an error.
+
+    Example:
+        >>> vqa_tf.check("train.csv").problems
+        []
+    """
     file = read_questions(Path(data), DataSettings.of(options))
     images = distinct_images(file.examples)
     vector_files = [source for source in feature_sources(features or "none") if not source.preprocessing]
@@ -40,7 +55,9 @@ def check(data: str | Path, *, features: str | None = None, **options: Unpack[Da
     problems = file.problems + problems_by_row(file.examples, bad_photos)
     good = [example for example in file.examples if example.image not in bad_photos]
     if any(example.answers for example in file.examples):
-        problems += [f"{example.origin}: {NO_ANSWER}." for example in file.examples if not example.answers]
+        problems += [
+            f"{example.origin}: {NO_ANSWER}." for example in file.examples if not (example.answers or example.model)
+        ]
         good = [example for example in good if example.answers]
     answers = count_answers(answer for example in good for answer in example.answers)
     words = {word for example in good for word in tokenize(example.question)}

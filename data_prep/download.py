@@ -1,4 +1,4 @@
-"""`download`: the public data that the papers use."""
+"""The `download` command, which fetches, verifies and unpacks the public data that the papers use."""
 
 import gzip
 import hashlib
@@ -18,9 +18,14 @@ from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import MAX_UNPACKED_BYTES, check_size, check_zip_size, nltk_folder, read_text
 from vqa_tf.core.outputs import scratch_folder, wrap_disk_errors, write_text
 
+_ARCHIVE_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
+_BLOCK_BYTES = 1 << 16
+
 
 @dataclass(frozen=True)
 class Resource:
+    """A file to download, with its published hash if it has one."""
+
     url: str
     sha256: str | None = None
     subfolder: str = "."
@@ -58,7 +63,19 @@ RESOURCES = {
 
 
 def download(name: str, out: str | Path | None = None) -> Path:
-    """Fetch, verify and unpack into `out`: by default ./data, or for `nltk` where vqa-tf looks for it."""
+    """Download, verify and unpack public data. Calling it again resumes.
+
+    Args:
+        name: "vqa-v1", "vqa-v2", "coco-captions", "glove", "word2vec" or "nltk".
+        out: The folder to write. By default ./data, or for "nltk" the cache where vqa-tf looks for it.
+
+    Returns:
+        The folder that holds the data.
+
+    Example:
+        >>> vqa_tf.download("glove")
+        PosixPath('data')
+    """
     name = name.lower()
     if name not in RESOURCES:
         raise UserError(f"There is no download {name!r}; choose one of {', '.join(RESOURCES)}.")
@@ -75,29 +92,25 @@ def download(name: str, out: str | Path | None = None) -> Path:
 
 
 def _fetch_unpacked(resource: Resource, file: Path) -> None:
-    """An archive at `file` is the user's, and is used and kept. Ours has a hidden name, and goes once unpacked."""
-    ours, done = file.with_name(f".{file.name}"), file.with_name(f".{file.name}.done")
+    """Unpack the user's archive at `file` and keep it, or else download one, unpack it and delete it."""
+    downloaded, done = file.with_name(f".{file.name}"), file.with_name(f".{file.name}.done")
     if not (done.exists() and all((file.parent / name).exists() for name in read_text(done).splitlines())):
-        if not file.exists() and not ours.exists():
-            fetch(resource.url, ours, resource.sha256)
-        write_text(done, "\n".join(unpack(file if file.exists() else ours, file.parent)), overwrite=True)
-    ours.unlink(missing_ok=True)
-
-
-_DAMAGE = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
-_BLOCK = 1 << 16
+        if not file.exists() and not downloaded.exists():
+            fetch(resource.url, downloaded, resource.sha256)
+        write_text(done, "\n".join(unpack(file if file.exists() else downloaded, file.parent)), overwrite=True)
+    downloaded.unlink(missing_ok=True)
 
 
 def fetch(url: str, target: Path, sha256: str | None = None) -> None:
-    """`target` appears only once it is whole and has passed its checks."""
+    """Download a file, resuming any partial one. `target` appears only once it is complete and verified."""
     partial = target.with_name(target.name + ".partial")
-    have = partial.stat().st_size if partial.exists() else 0
-    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={have}-"} if have else {})
+    offset = partial.stat().st_size if partial.exists() else 0
+    headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={offset}-"} if offset else {})
     try:
         with requests.get(url, headers=headers, stream=True, timeout=60) as response:
             if response.status_code != HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:  # else nothing is left
                 response.raise_for_status()
-                _append(response, partial, have if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0)
+                _append(response, partial, offset if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0)
     except requests.HTTPError as error:
         raise UserError(f"Cannot download {url}: {error}.") from None
     except requests.RequestException as error:
@@ -105,7 +118,7 @@ def fetch(url: str, target: Path, sha256: str | None = None) -> None:
             f"The download of {url} broke off ({type(error).__name__}); run the command again to resume it."
         ) from None
     try:
-        if not _is_sound(partial, target.suffix, sha256):
+        if not _is_intact(partial, target.suffix, sha256):
             raise UserError(f"{url} arrived damaged, or has changed; run the command again to fetch it afresh.")
     except UserError:
         partial.unlink()
@@ -113,19 +126,19 @@ def fetch(url: str, target: Path, sha256: str | None = None) -> None:
     partial.replace(target)
 
 
-def _append(response: requests.Response, partial: Path, have: int) -> None:
+def _append(response: requests.Response, partial: Path, offset: int) -> None:
     length = response.headers.get("Content-Length")
-    total = have + int(length) if length else None
-    bar = progress_bar(partial.stem, initial=have, total=total, unit="B", unit_scale=True)
-    with bar, wrap_disk_errors(partial), partial.open("ab" if have else "wb") as file:
-        for block in response.iter_content(_BLOCK):
+    total = offset + int(length) if length else None
+    bar = progress_bar(partial.stem, initial=offset, total=total, unit="B", unit_scale=True)
+    with bar, wrap_disk_errors(partial), partial.open("ab" if offset else "wb") as file:
+        for block in response.iter_content(_BLOCK_BYTES):
             if max(total or 0, file.tell()) > MAX_UNPACKED_BYTES:
                 raise UserError(f"{response.url} has over {MAX_UNPACKED_BYTES:,} bytes, so it is not the file wanted.")
             bar.update(file.write(block))
 
 
-def _is_sound(path: Path, suffix: str, sha256: str | None) -> bool:
-    """By the published hash or, where there is none, by the archive's own checksums."""
+def _is_intact(path: Path, suffix: str, sha256: str | None) -> bool:
+    """Check a file against its published hash or, if it has none, against the archive's own checksums."""
     if sha256:
         with path.open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest() == sha256
@@ -137,7 +150,7 @@ def _is_sound(path: Path, suffix: str, sha256: str | None) -> bool:
         with gzip.open(path) as stream:
             while stream.read(1 << 24):
                 check_size(path, stream.tell())
-    except _DAMAGE:
+    except _ARCHIVE_ERRORS:
         return False
     return True
 
@@ -151,7 +164,7 @@ def _check_members(archive: zipfile.ZipFile, path: Path) -> None:
 
 
 def unpack(path: Path, folder: Path) -> list[str]:
-    """Files appear whole, and never replace different ones. Returns their names."""
+    """Unpack a zip file and return its files' names. Each appears atomically, and never replaces a different file."""
     try:
         with zipfile.ZipFile(path) as archive, wrap_disk_errors(folder), scratch_folder(folder) as scratch:
             _check_members(archive, path)
@@ -164,6 +177,6 @@ def unpack(path: Path, folder: Path) -> list[str]:
                     raise UserError(f"{target} already exists with other contents; move it, or choose another --out.")
                 target.parent.mkdir(parents=True, exist_ok=True)
                 shutil.move(archive.extract(member, scratch), target)
-    except _DAMAGE:
+    except _ARCHIVE_ERRORS:
         raise UserError(f"{path} is not a whole zip file; remove it and run the command again.") from None
     return [member.filename for member in members]

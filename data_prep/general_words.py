@@ -1,4 +1,4 @@
-"""Derives the general word lists that every grounded model knows, from WordNet and wordfreq.
+"""A script that derives the general word lists that every grounded model knows, from WordNet and wordfreq.
 
 pip install wordfreq && vqa-tf download nltk && python -m vqa_tf.data_prep.general_words vqa_tf/text
 """
@@ -26,7 +26,7 @@ def _is_offensive(wordnet: Any, word: str) -> bool:
 
 
 def _is_thing(wordnet: Any, word: str) -> bool:
-    """One of its first two senses as a common noun is a thing, and text uses it so at least now and then."""
+    """Return True if one of a word's first two senses as a common noun is a thing, and that use is not rare."""
     lemmas = [lemma for lemma in wordnet.lemmas(word) if lemma.name() == word]
     nouns = [lemma.synset() for lemma in lemmas if lemma.synset().pos() == "n"]
     uses_as_thing = sum(lemma.count() for lemma in lemmas if lemma.synset().lexname() in _THINGS)
@@ -35,7 +35,7 @@ def _is_thing(wordnet: Any, word: str) -> bool:
 
 
 def general_words() -> tuple[list[str], list[str]]:
-    """Everyday words, and the things among them and beyond that may be answers."""
+    """Return two lists: everyday words, and the names of things, which may also be answers."""
     import wordfreq
 
     wordnet = nltk_english().wordnet

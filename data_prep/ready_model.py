@@ -1,4 +1,4 @@
-"""Trains the ready model and packs it: python -m vqa_tf.data_prep.ready_model TRAIN VAL vqa_tf/ready"""
+"""A script that trains and packs the ready model: python -m vqa_tf.data_prep.ready_model TRAIN VAL vqa_tf/ready"""
 
 import sys
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""`split`: training, validation and test files, with some nouns (or photos) kept for the test alone."""
+"""The `split` command, which writes training, validation and test files with some nouns or photos held out."""
 
 import warnings
 from collections import Counter, defaultdict
@@ -25,6 +25,9 @@ from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
 
 NOVEL_WORDS = "novel_words.txt"
+_KMEANS_RESTARTS = 40
+
+Parts = Mapping[str, Sequence[Example]]  # the rows of "train", "val" and "test"
 
 
 def split(
@@ -34,15 +37,28 @@ def split(
     english: English | None = None,
     **options: Unpack[SplitOptions],
 ) -> str:
-    """Write the split of the pooled files into `out`, and return its tables."""
+    """Split questions so that some nouns, or with `random` some photos, occur only in the test file.
+
+    Args:
+        data: One or more files of questions and answers, which are pooled.
+        out: The folder for train.jsonl, val.jsonl, test.jsonl and, unless `random`, novel_words.txt.
+        english: The tagger that finds nouns. By default, NLTK's.
+        **options: The command's options, such as `novel_words`, `random` and `share`.
+
+    Returns:
+        Markdown tables that count the questions, objects and photos of each part.
+
+    Example:
+        >>> tables = vqa_tf.split("questions.csv", "split", random=True)
+    """
     settings, out = SplitSettings.of(options), Path(out)
     if settings.random and settings.novel_words:
         raise UserError("Give --novel-words or --random, not both.")
     check_writable(out / "train.jsonl")
-    examples = _pooled([data] if isinstance(data, str | Path) else data, settings)
+    examples = _read_all([data] if isinstance(data, str | Path) else data, settings)
     files, novel_words = {}, []
     if settings.random:
-        rest, test = _by_photo(examples, settings.share * len(examples), settings.seed)
+        rest, test = _split_by_photo(examples, settings.share * len(examples), settings.seed)
         english = english or _english_if_installed()
         nouns = english and NounFinder(english)
     else:
@@ -53,10 +69,10 @@ def split(
         else:
             found = [nouns(example.question) for example in progress_bar("tagging", examples, unit="question")]
             novel_words = choose_novel_nouns(examples, found, english, settings)
-        rest, test = _by_noun(examples, Mentions(novel_words, english))
+        rest, test = _split_by_noun(examples, Mentions(novel_words, english))
         assert_no_leak(rest, novel_words)
         files[out / NOVEL_WORDS] = "\n".join(novel_words) + "\n"
-    train, val = _by_photo(rest, validation_size(len(rest)), settings.seed)
+    train, val = _split_by_photo(rest, validation_size(len(rest)), settings.seed)
     parts = {"train": train, "val": val, "test": test}
     write_files(files | {out / f"{name}.jsonl": examples_as_json_lines(rows, out) for name, rows in parts.items()})
     tables = noun_tables(parts, nouns, Mentions(novel_words, english), english) if english and nouns else []
@@ -71,7 +87,7 @@ def _english_if_installed() -> English | None:
         return None
 
 
-def _pooled(paths: Sequence[str | Path], settings: SplitSettings) -> list[Example]:
+def _read_all(paths: Sequence[str | Path], settings: SplitSettings) -> list[Example]:
     files = [read_questions(Path(path), settings, need_answers=True, group=settings.group) for path in paths]
     examples = [example for part in valid_examples(files) for example in part]
     if len({example.id for example in examples}) < len(examples):
@@ -79,13 +95,17 @@ def _pooled(paths: Sequence[str | Path], settings: SplitSettings) -> list[Exampl
     return examples
 
 
-def _by_photo(examples: list[Example], rows: float, seed: int) -> tuple[list[Example], list[Example]]:
-    """Copies of a photo count as one. Without copies, the split is the same with and without the files."""
+def _split_by_photo(examples: list[Example], rows: float, seed: int) -> tuple[list[Example], list[Example]]:
+    """Hold out about `rows` rows by photo. Copies of a photo count as one.
+
+    If there are no copies, the split is the same whether or not the photos' files are present.
+    """
     photo = factorize(photo_hashes(examples).tolist())[1]
     return hold_out(examples, linked_units(examples, photo), rows, seed)
 
 
-def _by_noun(examples: list[Example], novel: Mentions) -> tuple[list[Example], list[Example]]:
+def _split_by_noun(examples: list[Example], novel: Mentions) -> tuple[list[Example], list[Example]]:
+    """Return the rows that mention no novel word in a question or answer, and those that do."""
     texts = {text for example in examples for text in (example.question, *example.answers)}
     with_novel = set(filter(novel, texts))
     rest: list[Example] = []
@@ -98,7 +118,7 @@ def _by_noun(examples: list[Example], novel: Mentions) -> tuple[list[Example], l
 
 
 def assert_no_leak(examples: Sequence[Example], novel_words: Sequence[str]) -> None:
-    """A second search by other means: plain text against each word and its plural."""
+    """Check independently, by a plain text search, that no row has a novel word or its plural."""
     texts = {text for example in examples for text in (example.question, *example.answers)}
     words = f" {' / '.join(' '.join(tokenize(text)) for text in texts)} "
     forms = {form for word in novel_words for form in (word, plural(word), f"{word}s")}
@@ -107,13 +127,13 @@ def assert_no_leak(examples: Sequence[Example], novel_words: Sequence[str]) -> N
         raise AssertionError(f"novel words leaked into training: {sorted(leaks)}")
 
 
-_RESTARTS = 40
-
-
 def choose_novel_nouns(
     examples: Sequence[Example], nouns: Sequence[frozenset[str]], english: English, settings: SplitSettings
 ) -> list[str]:
-    """`nouns` holds each example's nouns."""
+    """Cluster nouns by the question types that they occur in, and hold out a share of each cluster.
+
+    `nouns` holds each example's nouns.
+    """
     histograms: dict[str, Counter[str]] = defaultdict(Counter)
     for example, found in zip(examples, nouns, strict=True):
         kind = question_type(example)
@@ -134,26 +154,24 @@ def choose_novel_nouns(
         )
     kinds = sorted({kind for noun in candidates for kind in histograms[noun]})
     profiles = np.array([[histograms[noun][kind] for kind in kinds] for noun in candidates], float)
-    random = np.random.default_rng(settings.seed)
-    cluster = _clusters(profiles / np.linalg.norm(profiles, axis=1, keepdims=True), settings.clusters, random)
+    rng = np.random.default_rng(settings.seed)
+    cluster = _clusters(profiles / np.linalg.norm(profiles, axis=1, keepdims=True), settings.clusters, rng)
 
     # Every fifth noun in order of cluster, so that small clusters' fractions add up instead of vanishing.
-    order = np.lexsort((random.random(len(cluster)), cluster))
+    order = np.lexsort((rng.random(len(cluster)), cluster))
     count = int(np.clip(round(settings.share * len(order)), 1, len(order) - 1))
     return sorted(candidates[order[int((index + 0.5) * len(order) / count)]] for index in range(count))
 
 
-def _clusters(points: np.ndarray, count: int, random: np.random.Generator) -> np.ndarray:
+def _clusters(points: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
     count = min(count, len(np.unique(points.round(9), axis=0)))
-    with warnings.catch_warnings(action="ignore"):  # a try with an empty cluster just loses
-        tries = [kmeans2(points, count, iter=30, minit="++", seed=random) for _ in range(_RESTARTS)]
+    with warnings.catch_warnings(action="ignore"):  # a restart with an empty cluster just scores worse
+        tries = [kmeans2(points, count, iter=30, minit="++", seed=rng) for _ in range(_KMEANS_RESTARTS)]
     return min(tries, key=lambda tried: np.square(points - tried[0][tried[1]]).sum())[1]
 
 
-Parts = Mapping[str, Sequence[Example]]
-
-
 def noun_tables(parts: Parts, nouns: NounFinder, novel: Mentions, english: English) -> list[str]:
+    """Return the thesis's Tables 4.2 and 4.3 for this split, which count questions and objects."""
     train, test = (
         set(filter(english.names_object, {noun for example in parts[name] for noun in nouns(example.question)}))
         for name in ("train", "test")
@@ -170,6 +188,7 @@ def noun_tables(parts: Parts, nouns: NounFinder, novel: Mentions, english: Engli
 
 
 def photo_table(parts: Parts) -> str:
+    """Return the thesis's Table A.2 for this split, which counts the photos that train and test share."""
     train, test = (Counter(example.image for example in parts[name]) for name in ("train", "test"))
     groups = {
         "both": train.keys() & test.keys(),

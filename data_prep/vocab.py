@@ -1,4 +1,4 @@
-"""`vocab`: the word lists of the thesis."""
+"""The `vocab` command, which writes the thesis's word lists."""
 
 from collections.abc import Collection
 from pathlib import Path
@@ -20,7 +20,19 @@ from vqa_tf.text.word_vectors import check_gensim, word_vectors
 
 
 def make_vocabulary(data: str | Path, out: str | Path, **options: Unpack[VocabOptions]) -> list[str]:
-    """Write a word list, one word on each line, and return it. The `options` are those of `VocabSettings`."""
+    """Write a word list for `pretrain_ae` and `train`, with one word on each line.
+
+    Args:
+        data: The file of training questions.
+        out: The file to write.
+        **options: The command's options. `setting` says which words: "train", "oracle", "general" or "corpus".
+
+    Returns:
+        The words.
+
+    Example:
+        >>> words = vqa_tf.make_vocabulary("train.csv", "words.txt", setting="corpus", corpus="corpus.txt")
+    """
     settings = VocabSettings.of(options)
     check_writable(Path(out))
     if settings.setting == "general" and not settings.vectors:
@@ -53,7 +65,7 @@ def _from_corpus(known: list[str], settings: VocabSettings) -> list[str]:
 
 
 def near_words(known: Collection[str], vectors: dict[str, np.ndarray], similarity: float, neighbours: int) -> list[str]:
-    """The other words that are among some known word's nearest, and near enough."""
+    """Return the other words among a known word's nearest `neighbours`, with a cosine of at least `similarity`."""
     anchors, others = ([word for word in sorted(vectors) if (word in known) == side] for side in (True, False))
     if not anchors:
         raise UserError("The word vectors hold none of the training words; give other --vectors.")
@@ -62,9 +74,9 @@ def near_words(known: Collection[str], vectors: dict[str, np.ndarray], similarit
     anchor_rows, other_rows = (np.stack([vectors[word] for word in words]) for words in (anchors, others))
     for rows in (anchor_rows, other_rows):
         rows /= np.linalg.norm(rows, axis=1, keepdims=True).clip(1e-12)
-    count, chosen = min(neighbours, len(others)), np.zeros(len(others), bool)
+    count, selected = min(neighbours, len(others)), np.zeros(len(others), bool)
     for rows in chunked(anchor_rows, 128):
         cosines = rows @ other_rows.T
         nearest = np.argpartition(-cosines, count - 1, axis=1)[:, :count]
-        chosen[nearest[np.take_along_axis(cosines, nearest, axis=1) >= similarity]] = True
-    return [word for word, is_near in zip(others, chosen, strict=True) if is_near]
+        selected[nearest[np.take_along_axis(cosines, nearest, axis=1) >= similarity]] = True
+    return [word for word, is_near in zip(others, selected, strict=True) if is_near]

@@ -1,1 +1,1 @@
-"""Makes deployables, and checks them against their source model."""
+"""Exporting models as SavedModels or TFLite bundles, and verifying them against their source."""

@@ -1,4 +1,4 @@
-"""`export`: a deployable that has been shown to answer as its source model does, or nothing."""
+"""The `export` command, which writes a SavedModel or a TFLite bundle and keeps it only if it passes verification."""
 
 from pathlib import Path
 from typing import Unpack
@@ -30,7 +30,24 @@ _SMALLEST_FIRST = (  # the photo model's precision, and the answering model's
 
 
 def export(model: str | Path | None, *, format: str, out: str | Path, **options: Unpack[ExportOptions]) -> Verification:
-    """Write a `savedmodel` or `tflite` export into `out` and verify it. The `options` are those of `ExportSettings`."""
+    """Export a model, and verify that the export answers as the model does.
+
+    Args:
+        model: A model folder. With None, the newest run or else the ready model.
+        format: "savedmodel" for TF Serving, or "tflite" for a phone.
+        out: The folder to write. An existing SavedModel export gets a new version.
+        **options: The command's options, such as `data` and `precision`.
+
+    Returns:
+        The result of the verification.
+
+    Raises:
+        UserError: The export failed verification. A new one is then not kept.
+
+    Example:
+        >>> vqa_tf.export("runs/shop", format="tflite", out="phone", data="test.csv").passed
+        True
+    """
     settings, source, out, format = ExportSettings.of(options), model_folder(model), Path(out), format.lower()
     if format not in ("savedmodel", "tflite"):
         raise UserError(f"--format must be savedmodel or tflite, not {format!r}.")
@@ -43,13 +60,13 @@ def export(model: str | Path | None, *, format: str, out: str | Path, **options:
     with scratch_folder() as scratch:
         reference = Reference(trained, source, settings.data, settings, scratch)
         if format == "savedmodel":
-            return _saved_model(trained, source, out, reference)
-        return _bundle(trained, source, out, reference, settings)
+            return _export_saved_model(trained, source, out, reference)
+        return _export_bundle(trained, source, out, reference, settings)
 
 
-def _passed(result: Verification, cure: str) -> Verification:
+def _check_passed(result: Verification, advice: str) -> Verification:
     if not result.passed:
-        raise UserError(f"{result}\nThe export does not answer as its source model does{cure}.")
+        raise UserError(f"{result}\nThe export does not answer as its source model does{advice}.")
     return result
 
 
@@ -59,13 +76,13 @@ def _is_export_of(folder: Path, source: Path) -> bool:
     return load_manifest(folder, check_files=False)["source"]["digest"] in possible_digests(source)
 
 
-def _saved_model(model: KerasModel, source: Path, out: Path, reference: Reference) -> Verification:
-    taken = [int(path.name) for path in out.glob("*") if path.name.isdecimal()]
-    version = out / str(max(taken, default=0) + 1)
+def _export_saved_model(model: KerasModel, source: Path, out: Path, reference: Reference) -> Verification:
+    numbers = [int(path.name) for path in out.glob("*") if path.name.isdecimal()]
+    version = out / str(max(numbers, default=0) + 1)
     description = describe(model, source, version)
     if (earlier := versions(out)) and _is_export_of(earlier[-1], source):
         log(f"{earlier[-1]} is already this model")
-        return _passed(reference.compare(earlier[-1]), "; remove it and export again")
+        return _check_passed(reference.compare(earlier[-1]), "; remove it and export again")
 
     def write_version(folder: Path) -> Verification:
         with disk_errors_as_os_errors():
@@ -73,7 +90,7 @@ def _saved_model(model: KerasModel, source: Path, out: Path, reference: Referenc
             write_warm_up(folder, generated_cases(STOCK_QUESTIONS[:_WARM_UP_CASES], description["vectors"]))
         model.metadata.save(folder)
         write_manifest(folder, "savedmodel", description)
-        return _passed(reference.compare(folder, version), ", so it was not kept")
+        return _check_passed(reference.compare(folder, version), ", so it was not kept")
 
     if (out / MANIFEST).exists():
         with new_folder(version) as scratch:
@@ -84,12 +101,15 @@ def _saved_model(model: KerasModel, source: Path, out: Path, reference: Referenc
         return write_version(scratch / version.name)
 
 
-def _bundle(model: KerasModel, source: Path, out: Path, reference: Reference, settings: ExportSettings) -> Verification:
-    asked = {"asked_precision": settings.precision or ("smallest" if settings.data else "float16")}
-    description = describe(model, source, out) | asked
-    if _is_export_of(out, source) and manifest_matches(out, asked):
+def _export_bundle(
+    model: KerasModel, source: Path, out: Path, reference: Reference, settings: ExportSettings
+) -> Verification:
+    """Write the bundle at the requested precision or, given data, at the smallest that keeps the answers."""
+    requested = {"asked_precision": settings.precision or ("smallest" if settings.data else "float16")}
+    description = describe(model, source, out) | requested
+    if _is_export_of(out, source) and manifest_matches(out, requested):
         log(f"{out} is already this model")
-        return _passed(reference.compare(out), "; remove it and export again")
+        return _check_passed(reference.compare(out), "; remove it and export again")
     check_empty(out)
     if settings.precision or not settings.data:
         candidates: list[tuple[str, ...]] = [(settings.precision or "float16",) * 2]
@@ -109,7 +129,7 @@ def _bundle(model: KerasModel, source: Path, out: Path, reference: Reference, se
         log(f"photo {precisions[0]}, answer {precisions[1]}: {result.agreement:.2f}% the same answers")
     else:  # a larger file is not always a closer one: the source's own backbone may run in int8
         precisions = max(results, key=lambda tried: (results[tried].passed, results[tried].agreement))
-    _passed(results[precisions], ", so it was not kept; try a higher --precision")
+    _check_passed(results[precisions], ", so it was not kept; try a higher --precision")
     with new_folder(out) as scratch:
         writer.write(scratch, *precisions)
     return results[precisions]

@@ -1,4 +1,4 @@
-"""The new process in which `verify` runs an export: python -m vqa_tf.exports.probe EXPORT SCRATCH"""
+"""The subprocess in which `verify` runs an export: python -m vqa_tf.exports.probe EXPORT SCRATCH"""
 
 import statistics
 import sys
@@ -14,10 +14,11 @@ from vqa_tf.core.files import read_json
 from vqa_tf.data.example import Example
 
 JOB, FEATURES, RESULT = "job.json", "features.npz", "result.npz"
-_TIMED = 9
+_TIMED_CASES = 9
 
 
 def run_probe(export: Path, scratch: Path) -> None:
+    """Score and time the cases that `Reference` left in `scratch`, and write the results there."""
     job = read_json(scratch / JOB)
     answerer = load_model(export, precomputed=job["precomputed"])
     assert isinstance(answerer, Classifier)
@@ -33,13 +34,13 @@ def run_probe(export: Path, scratch: Path) -> None:
         results["scores_from_features"] = np.concatenate(
             [
                 answerer.score_features(
-                    {name: own[photo[rows]].astype(np.float32) for name, own in features.items()}, questions[rows]
+                    {name: array[photo[rows]].astype(np.float32) for name, array in features.items()}, questions[rows]
                 )
                 for rows in batches
             ]
         )
     milliseconds: list[float] = []
-    for example in examples[:_TIMED]:
+    for example in examples[:_TIMED_CASES]:
         timed(milliseconds, answerer.score, [example.image], [example.question])
     np.savez(scratch / RESULT, allow_pickle=False, latency=statistics.median(milliseconds), **results)
 

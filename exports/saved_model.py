@@ -1,4 +1,4 @@
-"""A model as a SavedModel with everything inside, on core ops only."""
+"""Writing a self-contained SavedModel on core ops only, with the files that TF Serving needs."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -11,18 +11,21 @@ from vqa_tf.core.graphs import as_inputs
 from vqa_tf.core.litert import suppress_native_logs
 from vqa_tf.core.outputs import write_text
 from vqa_tf.core.tensorflow_setup import tf
-from vqa_tf.exports.description import Case, feature_extractor, preparations, vector_specs
+from vqa_tf.exports.description import Case, feature_extractor, pixel_inputs, vector_specs
 from vqa_tf.exports.graph_images import decode_photos
 from vqa_tf.text.graph_tokenizer import WordIds, spaced_words
 from vqa_tf.text.tokenizer import MAX_QUESTION_CHARACTERS, UNKNOWN
+
+_SERVING_FILES = ("compose.yaml", "models.config", "batching.config", "rest_client.py", "grpc_client.py")
 
 Tensors = Mapping[str, tf.Tensor]
 
 
 def write_saved_model(model: KerasModel, folder: Path) -> None:
+    """Save a model with one signature for photo files and one for features. A bad row gets `ok` false."""
     module = tf.Module()
     module.word_ids = WordIds(model.metadata.vocabulary, model.max_words)
-    make_features, prepared = feature_extractor(model), preparations(model)
+    make_features, preprocessing = feature_extractor(model), pixel_inputs(model)
 
     def answer(question: tf.Tensor, features: Tensors, photo_index: tf.Tensor, ok: tf.Tensor) -> Tensors:
         ok &= tf.strings.length(question, "UTF8_CHAR") <= MAX_QUESTION_CHARACTERS
@@ -40,12 +43,12 @@ def write_saved_model(model: KerasModel, folder: Path) -> None:
         return answer(question, features, tf.range(tf.size(question)), _are_finite(question, features))
 
     def from_photo(question: tf.Tensor, image_bytes: tf.Tensor, **vectors: tf.Tensor) -> Tensors:
-        if not prepared:
+        if not preprocessing:
             return from_features(question, **vectors)
         # A photo that several rows share goes through the backbone once.
         files, photo_index = (image_bytes, tf.range(tf.size(question))) if vectors else tf.unique(image_bytes)
-        readable, pixels = decode_photos(files, list(prepared.values()))
-        features = make_features(dict(zip(prepared, pixels, strict=True)) | vectors)
+        readable, pixels = decode_photos(files, list(preprocessing.values()))
+        features = make_features(dict(zip(preprocessing, pixels, strict=True)) | vectors)
         return answer(
             question, features, photo_index, tf.gather(readable, photo_index) & _are_finite(question, vectors)
         )
@@ -71,15 +74,14 @@ def _are_finite(question: tf.Tensor, features: Tensors) -> tf.Tensor:
     return ok
 
 
-_FILES = ("compose.yaml", "models.config", "batching.config", "rest_client.py", "grpc_client.py")
-
-
 def write_serving_files(folder: Path) -> None:
-    for name in _FILES:
+    """Copy TF Serving's configuration and the example clients into an export."""
+    for name in _SERVING_FILES:
         write_text(folder / name, (Path(__file__).with_name("serving_files") / name).read_text())
 
 
 def write_warm_up(version: Path, cases: Sequence[Case]) -> None:
+    """Write the requests that TF Serving runs when it loads this version."""
     (version / "assets.extra").mkdir()
     with tf.io.TFRecordWriter(str(version / "assets.extra" / "tf_serving_warmup_requests")) as writer:
         for case in cases:

@@ -1,4 +1,4 @@
-"""A model as a TFLite bundle: a photo model, an answering model, word lists, a runner and test cases."""
+"""Writing a TFLite bundle: a photo model, an answering model, word lists, a runner and test cases."""
 
 import ast
 import functools
@@ -12,11 +12,19 @@ from vqa_tf.answering.keras_model import KerasModel
 from vqa_tf.core.conversion import to_tflite
 from vqa_tf.core.manifest import write_manifest
 from vqa_tf.core.tensorflow_setup import tf
-from vqa_tf.exports.description import STOCK_QUESTIONS, feature_extractor, generated_cases, preparations, vector_specs
+from vqa_tf.exports.description import STOCK_QUESTIONS, feature_extractor, generated_cases, pixel_inputs, vector_specs
+
+_ENTRY_MODULE = "vqa_tf.answering.bundle"
+_RUNNER_HEADER = '''"""Runs the vqa-tf bundle in this folder. It needs only: pip install ai-edge-litert numpy pillow
+
+python run.py                            check the answers, and print latency and memory
+python run.py photo.jpg "What is this?"  answer questions about a photo
+"""
+'''
 
 
 class BundleWriter:
-    """Converts each half once for each precision, however many bundles are tried."""
+    """Writes a model's bundles. Each half is converted once per precision, however many bundles are tried."""
 
     def __init__(self, model: KerasModel, description: dict[str, Any]) -> None:
         self._model, self._description = model, description
@@ -26,7 +34,8 @@ class BundleWriter:
     def _photo_model(self, precision: str) -> bytes:
         model, make_features = self._model, feature_extractor(self._model, for_int8=precision == "int8")
         pixels = {
-            name: tf.TensorSpec((1, own.size, own.size, 3), tf.uint8) for name, own in preparations(model).items()
+            name: tf.TensorSpec((1, preprocessing.size, preprocessing.size, 3), tf.uint8)
+            for name, preprocessing in pixel_inputs(model).items()
         }
         specs = pixels | vector_specs(model, 1)
         return to_tflite(lambda **inputs: model.network.image_encoder(make_features(inputs)), specs, precision, "photo")
@@ -47,15 +56,15 @@ class BundleWriter:
 
 
 def _write_test_cases(folder: Path) -> None:
-    """What the bundle answers here, for a device to repeat."""
+    """Record the bundle's answers on this machine, for a device to check itself against."""
     bundle = Bundle(folder)
     (folder / TEST_CASES).parent.mkdir()
     records = []
     for number, case in enumerate(generated_cases(STOCK_QUESTIONS, bundle.manifest["vectors"])):
         image = Path(TEST_CASES).with_name(f"{number}.jpg")
         (folder / image).write_bytes(case.jpeg)
-        code = bundle.encode(case.jpeg, {name: vector[None] for name, vector in case.vectors.items()})
-        scores = bundle.answer(code, case.question)
+        image_embeddings = bundle.encode(case.jpeg, {name: vector[None] for name, vector in case.vectors.items()})
+        scores = bundle.answer(image_embeddings, case.question)
         records.append(
             {
                 "image": image.as_posix(),
@@ -69,23 +78,15 @@ def _write_test_cases(folder: Path) -> None:
     (folder / TEST_CASES).write_text(json.dumps(records), encoding="utf-8")
 
 
-_ENTRY = "vqa_tf.answering.bundle"
-_HEADER = '''"""Runs the vqa-tf bundle in this folder. It needs only: pip install ai-edge-litert numpy pillow
-
-python run.py                            check the answers, and print latency and memory
-python run.py photo.jpg "What is this?"  answer questions about a photo
-"""
-'''
-
-
 def runner_script() -> str:
+    """Return the bundle's run.py, which is `answering.bundle` joined with the modules of ours that it imports."""
     sources: dict[str, str] = {}
-    _gather(_ENTRY, sources)
+    _inline_module(_ENTRY_MODULE, sources)
     footer = 'if __name__ == "__main__":\n    run_bundle(Path(__file__).parent)\n'
-    return "\n\n".join([_HEADER, *sources.values(), footer])
+    return "\n\n".join([_RUNNER_HEADER, *sources.values(), footer])
 
 
-def _gather(module: str, sources: dict[str, str]) -> None:
+def _inline_module(module: str, sources: dict[str, str]) -> None:
     """Add a module after those of ours that it imports, with those imports taken out."""
     spec = importlib.util.find_spec(module)
     assert spec and spec.origin
@@ -94,6 +95,6 @@ def _gather(module: str, sources: dict[str, str]) -> None:
     for node in reversed(ast.parse(text).body):
         if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("vqa_tf"):
             if node.module not in sources:
-                _gather(node.module, sources)
+                _inline_module(node.module, sources)
             del lines[node.lineno - 1 : node.end_lineno]
     sources[module] = "".join(lines)

@@ -1,4 +1,4 @@
-"""`verify`: compare an export, run in a new process, with its source model."""
+"""The `verify` command, which runs an export in a new process and compares it with its source model."""
 
 import itertools
 import random
@@ -35,38 +35,42 @@ MIN_FEATURE_AGREEMENT = 99.9
 MAX_ACCURACY_CHANGE = 0.3
 MAX_MEAN_SCORE_ERROR = 0.02
 NEAR_TIE, NEAR_TIE_FROM_FEATURES = 0.05, 0.001
+_GENERATED_CASES = 24
+_PREFIXES = ("What is the", "What color is the", "How many", "Is there a", "Where is the", "")
 
 
 def agreement(source: np.ndarray, exported: np.ndarray, tie: float = 0) -> float:
-    """Percent of rows where the export's answer is the source's, or one that the source scores within `tie`."""
-    chosen = np.take_along_axis(source, exported.argmax(axis=1)[:, None], axis=1)[:, 0]
-    return round(100 * float(np.mean(source.max(axis=1) - chosen <= tie)), 2)
+    """Return the percentage of rows where the export gives the source's answer, or one within `tie` of its score."""
+    top_scores = np.take_along_axis(source, exported.argmax(axis=1)[:, None], axis=1)[:, 0]
+    return round(100 * float(np.mean(source.max(axis=1) - top_scores <= tie)), 2)
 
 
 @dataclass(frozen=True)
 class Verification:
+    """The result of comparing an export with its source model. Agreements and accuracies are in percent."""
+
     export: str
     format: str
     precision: dict[str, str]
     cases: int
     generated: bool
-    """The cases were made from a seed, for want of real ones."""
+    """True if no data was given, so that the cases were generated."""
     agreement: float
     agreement_but_for_ties: float
     agreement_from_features: float | None
     mean_score_error: float
-    """Of each row's largest error."""
+    """The mean over rows of each row's largest score difference."""
     max_score_error: float
     source_accuracy: float | None
     accuracy: float | None
     megabytes: float
     latency_ms: float
-    """From a photo's file to one answer."""
+    """The median time from a photo's file to one answer."""
     passed: bool
 
     @property
     def keeps_the_answers(self) -> bool:
-        """Stricter than `passed`: even near ties must mostly fall the same way."""
+        """True if it passed, agrees even with near ties counted as different, and has almost the same accuracy."""
         change = abs((self.accuracy or 0) - (self.source_accuracy or 0))
         return self.passed and self.agreement >= MIN_AGREEMENT and change <= MAX_ACCURACY_CHANGE + 1e-9
 
@@ -76,7 +80,7 @@ class Verification:
         lines = [
             f"{self.export}: {kind} {'verified' if self.passed else 'FAILED'}"
             f" on {self.cases:,} {'generated cases' if self.generated else 'questions'}",
-            f"  same answer    {self.agreement:.2f}% ({self.agreement_but_for_ties:.2f}% but for near ties)",
+            f"  same answer    {self.agreement:.2f}% ({self.agreement_but_for_ties:.2f}% ignoring near ties)",
             f"  score error    {self.mean_score_error:.4f} on average, {self.max_score_error:.4f} at most",
         ]
         if self.agreement_from_features is not None:
@@ -88,12 +92,21 @@ class Verification:
         )
 
 
-_GENERATED_CASES = 24
-_PREFIXES = ("What is the", "What color is the", "How many", "Is there a", "Where is the", "")
-
-
 def verify(export: str | Path, data: str | Path | None = None, **options: Unpack[VerifyOptions]) -> Verification:
-    """On the rows of `data`, else on generated cases. The `options` are those of `VerifySettings`."""
+    """Compare an export's answers with those of its source model.
+
+    Args:
+        export: The export's folder.
+        data: A file of questions to compare on. By default, generated cases.
+        **options: The command's options, such as `model` and `rows`.
+
+    Returns:
+        The comparison. An export that answers differently has `passed` false, and does not raise an error.
+
+    Example:
+        >>> vqa_tf.verify("phone", "test.csv").passed
+        True
+    """
     settings = VerifySettings.of(options)
     read_manifest(Path(export), "savedmodel", "tflite")
     folder = newest_version(Path(export))
@@ -109,7 +122,7 @@ def verify(export: str | Path, data: str | Path | None = None, **options: Unpack
 
 
 class Reference:
-    """A source model's scores on some cases, left in `scratch` for any number of exports to be held against."""
+    """A source model's scores on some cases, which it leaves in `scratch` to compare any number of exports on."""
 
     def __init__(
         self, model: KerasModel, source: Path, data: Path | None, settings: CaseSettings, scratch: Path
@@ -121,9 +134,9 @@ class Reference:
                 valid_examples([read_questions(data, settings)], model.photo_inputs.bad_photos)[0], settings.rows
             )
         else:
-            self._examples, made_up = _generated(model, scratch)
-            if made_up:
-                model, precomputed = load_folder(source, made_up).keras_model, made_up
+            self._examples, vector_file = _generated(model, scratch)
+            if vector_file:
+                model, precomputed = load_folder(source, vector_file).keras_model, vector_file
         self._model = model
         self._scores = np.zeros((len(self._examples), len(model.answers)), np.float32)
         for rows, scores in model.score_examples(self._examples):
@@ -132,11 +145,11 @@ class Reference:
         images, photo = factorize(example.image for example in self._examples)
         features = {name: rows[:] for name, rows in model.photo_inputs.stored(images).items()}
         np.savez(scratch / probe.FEATURES, allow_pickle=False, photo=photo, **features)
-        asked = [(str(example.image), example.question) for example in self._examples]
-        write_json(scratch / probe.JOB, {"rows": asked, "precomputed": precomputed and str(precomputed)})
+        pairs = [(str(example.image), example.question) for example in self._examples]
+        write_json(scratch / probe.JOB, {"rows": pairs, "precomputed": precomputed and str(precomputed)})
 
     def compare(self, folder: Path, name: Path | None = None) -> Verification:
-        """`name` is what to call the export, if it is still in a scratch folder."""
+        """Run the export in `folder` and compare it. `name` is what to call it, if it is still in a scratch folder."""
         # -P: a file in the working folder must not stand in for a module.
         command = [sys.executable, "-P", "-m", probe.__name__, str(folder), str(self._scratch)]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -180,24 +193,24 @@ class Reference:
         return percent(score_answers([example for example, _ in answered], answers))
 
 
-def _sample(examples: Sequence[Example], most: int) -> list[Example]:
-    """Whole photos at random, since the backbone is the cost."""
+def _sample(examples: Sequence[Example], max_rows: int) -> list[Example]:
+    """Sample rows by whole photos, since the backbone takes most of the time."""
     images, photo = factorize(example.image for example in examples)
     order = np.argsort(np.random.default_rng(0).permutation(len(images))[photo], kind="stable")
-    return [examples[row] for row in order[:most]]
+    return [examples[row] for row in order[:max_rows]]
 
 
 def _generated(model: KerasModel, scratch: Path) -> tuple[list[Example], Path | None]:
-    """Cases as files, and a file of made-up vectors for them if the model takes precomputed ones."""
+    """Write generated cases as files, with a file of random vectors if the model takes precomputed ones."""
     sizes = {source.shapes["vector"][0] for source in model.photo_inputs.sources if not source.preprocessing}
     if len(sizes) > 1:
         raise UserError(
             "A model on several files of precomputed vectors can only be checked on real rows; give --data."
         )
     # Random words of the vocabulary test more of the model than stock questions do. They stay in `scratch`.
-    words, chance = model.metadata.vocabulary.words[len(SPECIAL_WORDS) :], random.Random(0)
+    words, rng = model.metadata.vocabulary.words[len(SPECIAL_WORDS) :], random.Random(0)
     prefixes = itertools.islice(itertools.cycle(_PREFIXES), _GENERATED_CASES)
-    questions = [" ".join([*prefix.split(), *chance.choices(words, k=chance.randint(1, 4))]) for prefix in prefixes]
+    questions = [" ".join([*prefix.split(), *rng.choices(words, k=rng.randint(1, 4))]) for prefix in prefixes]
     cases = generated_cases(questions, {"any": {"size": max(sizes)}} if sizes else {})
     examples = [Example(index, scratch / f"{index}.jpg", case.question) for index, case in enumerate(cases)]
     for example, case in zip(examples, cases, strict=True):

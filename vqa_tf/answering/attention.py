@@ -1,4 +1,4 @@
-"""Where a model looked, and which words it weighed."""
+"""A model's attention over photo regions and question words, and pictures of it."""
 
 import contextlib
 import functools
@@ -15,14 +15,21 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 from vqa_tf.data.images import Preprocessing
 from vqa_tf.features.inputs import PhotoInputs
 
+SIDE, _MARGIN, _LINE_HEIGHT, _COLUMNS = 384, 16, 32, 3
+_TEXT_COLOUR, _HIGHLIGHT_COLOUR = (25, 28, 40), (255, 176, 32)
+_MIN_BRIGHTNESS = 0.2
+_MAX_TEXT_LENGTH = 30  # letters that fit across a panel
+
 
 @dataclass(frozen=True)
 class Attention:
+    """The attention weights for one question."""
+
     regions: np.ndarray  # (rows, columns), summing to 1
     words: list[tuple[str, float]]
     """The words that the model read, with weights that sum to 1."""
     preprocessing: Preprocessing
-    """Says what part of the photo the regions cover."""
+    """The backbone's crop, which is the part of the photo that the regions cover."""
 
 
 def attention_of(
@@ -39,25 +46,22 @@ def attention_of(
     ]
 
 
-SIDE, _MARGIN, _LINE, _COLUMNS = 384, 16, 32, 3
-_TEXT, _TINT = (25, 28, 40), (255, 176, 32)
-_DARKEST = 0.2
-_MAX_TEXT_LENGTH = 30  # letters that fit across a panel
-
-
 def shrink_photo(photo: Image.Image) -> Image.Image:
+    """Resize a photo so that its longer side is `SIDE` pixels."""
     scale = SIDE / max(photo.size)
     return photo.resize((max(1, round(scale * photo.width)), max(1, round(scale * photo.height))))
 
 
 def lit_photo(photo: Image.Image, attention: Attention) -> Image.Image:
-    """Darkened but for where the model looked. What lies outside a backbone's crop is dark too."""
+    """Darken the photo except where the model looked. What lies outside the backbone's crop is dark too."""
     left, top, right, bottom = attention.preprocessing.box(photo.size)
-    light = Image.fromarray((attention.regions / attention.regions.max()).astype(np.float32))
-    light = light.resize((right - left, bottom - top), Image.Resampling.BICUBIC)
+    heatmap = Image.fromarray((attention.regions / attention.regions.max()).astype(np.float32))
+    heatmap = heatmap.resize((right - left, bottom - top), Image.Resampling.BICUBIC)
     brightness = np.zeros((photo.height, photo.width, 1), np.float32)
-    brightness[top:bottom, left:right, 0] = np.asarray(light)
-    return Image.fromarray((np.asarray(photo) * (_DARKEST + (1 - _DARKEST) * brightness.clip(0, 1))).astype(np.uint8))
+    brightness[top:bottom, left:right, 0] = np.asarray(heatmap)
+    return Image.fromarray(
+        (np.asarray(photo) * (_MIN_BRIGHTNESS + (1 - _MIN_BRIGHTNESS) * brightness.clip(0, 1))).astype(np.uint8)
+    )
 
 
 def encode_image(picture: Image.Image, kind: str) -> bytes:
@@ -67,7 +71,7 @@ def encode_image(picture: Image.Image, kind: str) -> bytes:
 
 
 def attention_picture(photo: Image.Image, attentions: Sequence[Attention], captions: Sequence[str]) -> bytes:
-    """A PNG file with a panel for each question."""
+    """Return a PNG file with a panel for each question."""
     photo = shrink_photo(photo)
     panels = [_panel(photo, attention, caption) for attention, caption in zip(attentions, captions, strict=True)]
     width, height = SIDE + _MARGIN, max(panel.height for panel in panels) + _MARGIN
@@ -79,21 +83,23 @@ def attention_picture(photo: Image.Image, attentions: Sequence[Attention], capti
 
 
 def _panel(photo: Image.Image, attention: Attention, caption: str) -> Image.Image:
-    panel = Image.new("RGB", (SIDE, photo.height + _MARGIN + _LINE * (len(attention.words) + 2)), "white")
+    panel = Image.new("RGB", (SIDE, photo.height + _MARGIN + _LINE_HEIGHT * (len(attention.words) + 2)), "white")
     panel.paste(lit_photo(photo, attention), ((SIDE - photo.width) // 2, 0))
     draw, font = ImageDraw.Draw(panel, "RGBA"), _font()
-    x, y, heaviest = 0.0, photo.height + _MARGIN // 2, max(weight for _, weight in attention.words) or 1
+    x, y, max_weight = 0.0, photo.height + _MARGIN // 2, max(weight for _, weight in attention.words) or 1
     for word, weight in attention.words:
         width = font.getlength(word[:_MAX_TEXT_LENGTH]) + 8
         if x and x + width > SIDE:
-            x, y = 0, y + _LINE
-        draw.rounded_rectangle((x, y, x + width, y + _LINE - 4), 5, (*_TINT, round(255 * weight / heaviest)))
-        draw.text((x + 4, y + _LINE / 2 - 2), word[:_MAX_TEXT_LENGTH], _TEXT, font, anchor="lm")
+            x, y = 0, y + _LINE_HEIGHT
+        draw.rounded_rectangle(
+            (x, y, x + width, y + _LINE_HEIGHT - 4), 5, (*_HIGHLIGHT_COLOUR, round(255 * weight / max_weight))
+        )
+        draw.text((x + 4, y + _LINE_HEIGHT / 2 - 2), word[:_MAX_TEXT_LENGTH], _TEXT_COLOUR, font, anchor="lm")
         x += width + 3
     for line in textwrap.wrap(caption, _MAX_TEXT_LENGTH, max_lines=2):
-        y += _LINE
-        draw.text((4, y + _LINE / 2), line, _TEXT, font, anchor="lm")
-    return panel.crop((0, 0, SIDE, y + _LINE))
+        y += _LINE_HEIGHT
+        draw.text((4, y + _LINE_HEIGHT / 2), line, _TEXT_COLOUR, font, anchor="lm")
+    return panel.crop((0, 0, SIDE, y + _LINE_HEIGHT))
 
 
 @functools.cache

@@ -1,4 +1,4 @@
-"""Questions as arrays, and the batches that a network takes."""
+"""Encoding questions as batches of arrays, and scoring whole files of them with a Keras network."""
 
 import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -20,12 +20,16 @@ from vqa_tf.text.tokenizer import Vocabulary
 
 _MAX_QUESTIONS = 3500
 _MAX_FEATURE_VALUES = 1 << 22
+_CONCURRENT_BATCHES = 2
+_MAX_EMBEDDING_VALUES = 1 << 26
 
 Batch = dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
 class EncodedQuestions:
+    """The token ids of some questions, with the stored features of their photos."""
+
     tokens: np.ndarray  # (questions, max_words)
     photo: np.ndarray  # (questions,), positions in each of `features`
     features: dict[str, StoredRows]
@@ -42,6 +46,7 @@ class EncodedQuestions:
         return len(self.tokens)
 
     def batch(self, rows: np.ndarray) -> Batch:
+        """Return the network's inputs for these rows. Each distinct photo's features appear once."""
         batch = {"tokens": self.tokens[rows]}
         if self.features:
             photos, index = np.unique(self.photo[rows], return_inverse=True)
@@ -56,20 +61,20 @@ class EncodedQuestions:
         return self.in_batches(np.argsort(self.photo, kind="stable"))
 
     def in_question_order(self) -> Iterator[np.ndarray]:
+        """Yield batches of rows sorted by their tokens, so that neighbours share prefixes."""
         return self.in_batches(np.lexsort(self.tokens.T[::-1]))
 
     def in_batches(self, order: np.ndarray) -> Iterator[np.ndarray]:
-        """Questions or photos for prediction, in batches as large as memory comfortably allows."""
+        """Cut `order`, of questions or photos, into batches as large as memory comfortably allows."""
         values = sum(stored.data[0].size for stored in self.features.values())
         return chunked(order, min(_MAX_QUESTIONS, max(16, _MAX_FEATURE_VALUES // max(values, 1))))
 
 
-_BATCHES_AT_ONCE = 2
-_MAX_EMBEDDING_VALUES = 1 << 26
-
-
 class BulkScorer:
-    """`part_scores` runs a part of the network on a batch of tensors, and gives its `scores`."""
+    """Scores many questions, in the order that saves the most work for the network.
+
+    `part_scores` runs a part of the network on a batch of tensors, and returns its `scores`.
+    """
 
     def __init__(self, network: Network, part_scores: Callable[[keras.Model, Batch], dict[str, tf.Tensor]]) -> None:
         self._network = network
@@ -87,17 +92,21 @@ class BulkScorer:
         return _scored(self._full_model, encoded, encoded.in_photo_order())
 
     def _photos_first(self, encoded: EncodedQuestions) -> ScoreBatches:
-        """Once many photos have their codes, their questions can be sorted, so that most openings are shared."""
-        code_values = sum(np.prod(code.shape[1:]) for code in self._network.image_encoder.outputs)
-        for rows in chunked(np.argsort(encoded.photo, kind="stable"), max(1, _MAX_EMBEDDING_VALUES // code_values)):
+        """Embed many photos first, so that their questions can be sorted to share the most prefixes."""
+        embedding_values = sum(np.prod(embedding.shape[1:]) for embedding in self._network.image_encoder.outputs)
+        for rows in chunked(
+            np.argsort(encoded.photo, kind="stable"), max(1, _MAX_EMBEDDING_VALUES // embedding_values)
+        ):
             photos, index = np.unique(encoded.photo[rows], return_inverse=True)
-            coded = EncodedQuestions(encoded.tokens[rows], index, self._codes(encoded, photos))
-            for own, scores in _scored(self._question_model, coded, coded.in_question_order()):
-                yield rows[own], scores
+            embedded = EncodedQuestions(encoded.tokens[rows], index, self._image_embeddings(encoded, photos))
+            for positions, scores in _scored(self._question_model, embedded, embedded.in_question_order()):
+                yield rows[positions], scores
 
-    def _codes(self, encoded: EncodedQuestions, photos: np.ndarray) -> dict[str, StoredRows]:
-        parts = _overlapped(lambda some: self._image_encoder(encoded.of_photos(some)), encoded.in_batches(photos))
-        return tf.nest.map_structure(lambda *codes: StoredRows(np.concatenate(codes), np.arange(len(photos))), *parts)
+    def _image_embeddings(self, encoded: EncodedQuestions, photos: np.ndarray) -> dict[str, StoredRows]:
+        parts = _overlapped(lambda batch: self._image_encoder(encoded.of_photos(batch)), encoded.in_batches(photos))
+        return tf.nest.map_structure(
+            lambda *embeddings: StoredRows(np.concatenate(embeddings), np.arange(len(photos))), *parts
+        )
 
 
 def _scored(run: Callable[[Batch], Batch], encoded: EncodedQuestions, batches: Iterable[np.ndarray]) -> ScoreBatches:
@@ -105,6 +114,6 @@ def _scored(run: Callable[[Batch], Batch], encoded: EncodedQuestions, batches: I
 
 
 def _overlapped(work: Callable[[np.ndarray], Any], batches: Iterable[np.ndarray]) -> Iterator[Any]:
-    """One batch's small steps, and the caller's own work, leave cores idle that another batch can use."""
-    with ThreadPoolExecutor(_BATCHES_AT_ONCE) as pool:
-        yield from pool.map(work, batches, buffersize=_BATCHES_AT_ONCE)
+    """Map `work` over the batches on threads, since one batch's small ops and the caller leave cores idle."""
+    with ThreadPoolExecutor(_CONCURRENT_BATCHES) as pool:
+        yield from pool.map(work, batches, buffersize=_CONCURRENT_BATCHES)

@@ -21,10 +21,12 @@ from vqa_tf.text.tokenizer import Tokenizer, Vocabulary, question_problem
 PHOTO_MODEL, ANSWER_MODEL = "photo.tflite", "answer.tflite"
 BUNDLE_FORMAT = 1
 _MAX_WORDS, _MAX_SIDE = 256, 2048
+TEST_CASES = "test_cases/cases.json"
+_TOLERANCE = 0.05  # processors round int8 products differently
 
 
 class Bundle:
-    """`encode` a photo once, then `answer` any number of questions about it."""
+    """A TFLite bundle. `encode` a photo once, then `answer` any number of questions about it."""
 
     def __init__(self, folder: Path, threads: int = CORES) -> None:
         self._folder, self._threads = folder, threads
@@ -39,41 +41,38 @@ class Bundle:
             checksum = hashlib.sha256((folder / name).read_bytes()).hexdigest() if (folder / name).is_file() else None
             if checksum != self.manifest["sha256"].get(name):
                 raise UserError(f"{folder / name} is missing or damaged; copy the bundle again.")
-        self._preparations = {
+        self._preprocessing = {
             name: Preprocessing(values["size"], values["centre_square"])
             for name, values in self.manifest["pixels"].items()
         }
-        sides = [preprocessing.size for preprocessing in self._preparations.values()]
+        sides = [preprocessing.size for preprocessing in self._preprocessing.values()]
         if not 0 < self.manifest["max_words"] <= _MAX_WORDS or not all(0 < side <= _MAX_SIDE for side in sides):
             raise ValueError(f"it asks for over {_MAX_WORDS} words, or over {_MAX_SIDE} pixels a side")
         tokenizer = Tokenizer(self.manifest["tokenizer"]["separators"], self.manifest["tokenizer"]["singles"])
         self.vocabulary = Vocabulary(json.loads((folder / "vocabulary.json").read_bytes()), tokenizer)
         self.answers: list[str] = json.loads((folder / "answers.json").read_bytes())
-        self._answer_model = signature_runner(folder / ANSWER_MODEL, threads=1)  # too small to share out
+        self._answer_model = signature_runner(folder / ANSWER_MODEL, threads=1)  # too small for more
 
     @functools.cached_property
     def _photo_model(self) -> Any:
         return signature_runner(self._folder / PHOTO_MODEL, self._threads)
 
     def encode(self, photo: Photo, vectors: Mapping[str, np.ndarray] | None = None) -> dict[str, np.ndarray]:
-        """The photo's code. `vectors` are for a model that was trained on precomputed ones."""
+        """Return the photo's embeddings. `vectors` are for a model that was trained on precomputed ones."""
         inputs = dict(vectors or {})
-        if self._preparations:
+        if self._preprocessing:
             image = open_photo(photo)
-            inputs |= {name: prepare(image)[None] for name, prepare in self._preparations.items()}
+            inputs |= {name: prepare(image)[None] for name, prepare in self._preprocessing.items()}
         return self._photo_model(**inputs) if inputs else {}
 
-    def answer(self, code: Mapping[str, np.ndarray], question: str) -> np.ndarray:
-        """A score for each of `answers`."""
+    def answer(self, image_embeddings: Mapping[str, np.ndarray], question: str) -> np.ndarray:
+        """Return a score for each of `answers`."""
         tokens = self.vocabulary.encode([question], self.manifest["max_words"])
-        return self._answer_model(tokens=tokens, **code)["scores"][0]
-
-
-TEST_CASES = "test_cases/cases.json"
-_TOLERANCE = 0.05  # processors round int8 products differently
+        return self._answer_model(tokens=tokens, **image_embeddings)["scores"][0]
 
 
 def timed(milliseconds: list[float], function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call `function`, append its duration to `milliseconds`, and return its result."""
     started = time.perf_counter()
     result = function(*arguments)
     milliseconds.append(1000 * (time.perf_counter() - started))
@@ -81,13 +80,14 @@ def timed(milliseconds: list[float], function: Callable[..., Any], *arguments: A
 
 
 def self_test(bundle: Bundle, folder: Path) -> None:
+    """Check the bundle against its stored test cases, and print its latency and peak memory."""
     cases = json.loads((folder / TEST_CASES).read_bytes())
     photo_times: list[float] = []
     answer_times: list[float] = []
     for number, case in enumerate(cases, start=1):
         vectors = {name: np.array([values], np.float32) for name, values in case["vectors"].items()}
-        code = timed(photo_times, bundle.encode, folder / case["image"], vectors)
-        scores = timed(answer_times, bundle.answer, code, case["question"])
+        image_embeddings = timed(photo_times, bundle.encode, folder / case["image"], vectors)
+        scores = timed(answer_times, bundle.answer, image_embeddings, case["question"])
         score = scores[bundle.answers.index(case["answer"])]
         if not (abs(score - case["score"]) <= _TOLERANCE and scores.max() - score <= _TOLERANCE):
             raise UserError(
@@ -106,6 +106,7 @@ def self_test(bundle: Bundle, folder: Path) -> None:
 
 
 def run_bundle(folder: Path) -> None:
+    """Run the command line of a bundle's run.py."""
     parser = argparse.ArgumentParser(
         description="With no arguments, test this bundle and print its latency and memory."
     )
@@ -117,11 +118,11 @@ def run_bundle(folder: Path) -> None:
         bundle = Bundle(folder, arguments.threads)
         if not arguments.photo:
             return self_test(bundle, folder)
-        code = bundle.encode(arguments.photo)
+        image_embeddings = bundle.encode(arguments.photo)
         for question in arguments.questions or [""]:
             if problem := question_problem(question):
                 raise UserError(f"Cannot ask {question[:40]!r}: {problem}.")
-            scores = bundle.answer(code, question)
+            scores = bundle.answer(image_embeddings, question)
             print(f"{question}  {bundle.answers[scores.argmax()]} ({scores.max():.2f})")
     except UserError as error:
         sys.exit(str(error))

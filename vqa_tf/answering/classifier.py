@@ -39,7 +39,7 @@ class Classifier(Answerer):
 
     def score_examples(self, examples: Sequence[Example]) -> ScoreBatches:
         """Score a whole file, in batches and in any order."""
-        for rows in batches_by_photo(examples):
+        for rows in batches_by_photo(examples, self.photos_per_batch):
             batch = [examples[row] for row in rows]
             yield rows, self.score([row.image for row in batch], [row.question for row in batch])
 
@@ -89,7 +89,7 @@ class Classifier(Answerer):
         ]
 
     def _rank_choices(self, scores: np.ndarray, choices: Sequence[str], top: int) -> Ranking:
-        """Choices that the model lacks are left out, never guessed."""
+        """Rank a question's choices. Those that the model lacks are left out, never guessed."""
         unscored = self._unknown(choices)
         known = {answer_key(choice): choice for choice in choices if choice not in unscored}
         scores = scores[[self.columns[key] for key in known]].astype(np.float64)

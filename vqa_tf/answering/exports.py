@@ -1,4 +1,4 @@
-"""What both kinds of export share when they stand in for a model."""
+"""Answering with an export: what both formats share, and the TFLite one."""
 
 import contextlib
 import struct
@@ -12,11 +12,10 @@ from vqa_tf.answering.classifier import Classifier
 from vqa_tf.answering.metadata import ModelMetadata
 from vqa_tf.core.arrays import factorize
 from vqa_tf.core.errors import UserError
+from vqa_tf.core.hashing import digest
 from vqa_tf.core.manifest import MANIFEST, damaged, load_manifest, read_manifest
-from vqa_tf.data.checking import photo_problems, valid_examples
-from vqa_tf.data.example import Example
+from vqa_tf.data.checking import photo_problems
 from vqa_tf.data.images import Photo
-from vqa_tf.data.reading import QuestionFile
 from vqa_tf.features.inputs import PhotoInputs, check_trusted
 from vqa_tf.features.precomputed import PrecomputedFeatures
 
@@ -24,13 +23,13 @@ MODEL_NAME = "vqa"
 TOP = 5
 
 FROM_PHOTO = "serving_default"
-"""Takes `image_bytes`: a photo's file."""
+"""The signature that takes `image_bytes`, which is a photo's file."""
 FROM_FEATURES = "from_features"
-"""Takes the model's photo inputs, such as `vector_0`, as float32."""
+"""The signature that takes the model's photo inputs, such as `vector_0`, as float32."""
 
 
 def versions(folder: Path) -> list[Path]:
-    """A SavedModel export's numbered folders, oldest first."""
+    """Return a SavedModel export's numbered folders, oldest first."""
     found = (path.parent for path in folder.glob(f"*/{MANIFEST}") if path.parent.name.isdecimal())
     return sorted(found, key=lambda version: int(version.name))
 
@@ -41,10 +40,10 @@ def newest_version(folder: Path) -> Path:
 
 
 class ExportAnswerer(Classifier):
-    """An export in place of a model. Of a SavedModel's versions, it is the newest."""
+    """An export that is used in place of a model. For a SavedModel, this is its newest version."""
 
     def __init__(self, folder: Path, precomputed: Path | None) -> None:
-        self.folder = newest_version(folder)
+        self.name, self.folder = folder.resolve().name, newest_version(folder)
         # A bundle's runner checks its files.
         is_saved_model = read_manifest(self.folder)["kind"] == "savedmodel"
         self.manifest = load_manifest(self.folder, "savedmodel", "tflite", check_files=is_saved_model)
@@ -62,19 +61,21 @@ class ExportAnswerer(Classifier):
         return self._vector_files
 
     def vectors(self, photos: Sequence[Photo]) -> dict[str, np.ndarray]:
-        """Inputs that an export cannot make from pixels, because its model was trained on precomputed ones."""
+        """Return the photos' precomputed vectors, if the model was trained on any. An export cannot make them."""
         return {name: file.encode(photos)["vector"] for name, file in self._files().items()}
 
-    def valid_examples(self, file: QuestionFile) -> list[Example]:
+    def bad_photos(self, images: Sequence[Path]) -> dict[Path, str]:
         vectors = PhotoInputs.of(list(self._files().values()))
+        return vectors.bad_photos(images) | photo_problems(images if self.needs_pixels else [])
 
-        def bad_photos(images: Sequence[Path]) -> dict[Path, str]:
-            return vectors.bad_photos(images) | photo_problems(images if self.needs_pixels else [])
-
-        return valid_examples([file], bad_photos)[0]
+    @property
+    def fingerprint(self) -> str:
+        return digest([self.manifest, [file.fingerprint for file in self._files().values()]])
 
 
 class TFLiteExport(ExportAnswerer):
+    """A TFLite bundle that is used in place of a model."""
+
     def __init__(self, folder: Path, precomputed: Path | None) -> None:
         super().__init__(folder, precomputed)
         for file in (self.folder / PHOTO_MODEL, self.folder / ANSWER_MODEL):
@@ -87,14 +88,17 @@ class TFLiteExport(ExportAnswerer):
 
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
         distinct, index = factorize(photos)
-        codes = [self.bundle.encode(photo, self.vectors([photo])) for photo in distinct]
+        image_embeddings = [self.bundle.encode(photo, self.vectors([photo])) for photo in distinct]
         return np.stack(
-            [self.bundle.answer(codes[photo], question) for photo, question in zip(index, questions, strict=True)]
+            [
+                self.bundle.answer(image_embeddings[photo], question)
+                for photo, question in zip(index, questions, strict=True)
+            ]
         )
 
 
 def _is_self_contained(file: Path) -> bool:
-    """Custom ops include TensorFlow's, which can use files; external buffers name files."""
+    """Return True if a model has no custom ops and no external buffers, either of which could reach files."""
     from ai_edge_litert.schema_py_generated import Model  # slow to import
 
     with contextlib.suppress(struct.error, TypeError):

@@ -40,7 +40,7 @@ class KerasModel(Classifier):
     photo_inputs: PhotoInputs
     max_words: int
     temperature: float = 1.0
-    """Divides the logits, so that a score is the chance of being right."""
+    """The divisor of the logits, fitted so that a score is the probability of being right."""
 
     def probabilities(self, logits: tf.Tensor) -> tf.Tensor:
         return tf.nn.softmax(logits / self.temperature)
@@ -73,7 +73,7 @@ class KerasModel(Classifier):
         return outputs["scores"], attention_of(outputs, words, self.photo_inputs)
 
     def one_question_tflite(self, part: keras.Model, precision: str) -> bytes:
-        """A part of the network as a TFLite file that gives one question's `scores`, and any attention."""
+        """Convert a part of the network to TFLite. It gives one question's `scores`, and any attention."""
 
         def answer(**inputs: tf.Tensor) -> dict[str, tf.Tensor]:
             return self._run(part, inputs | {"photo_index": tf.constant([0])})
@@ -119,7 +119,7 @@ class SingleModel(KerasModel):
         super().__init__(build_network(self._blueprint), metadata, photo_inputs, settings.max_words)
 
     def with_answers(self, taught: Sequence[str] = (), general: Sequence[str] = ()) -> SingleModel:
-        """A grounded model's copy with more words and answers. Taught answers are favoured over general ones."""
+        """Copy a grounded model with more words and answers. Taught answers are favoured over general ones."""
         old = self.metadata
         trained, old_taught, old_general = old.groups.split(old.answers)
         answers, groups = group_answers(trained, [*old_taught, *taught], [*old_general, *general])
@@ -133,7 +133,7 @@ class SingleModel(KerasModel):
         return model
 
     def start_from(self, known: ModelMetadata | None, arrays: Arrays) -> None:
-        """Take over the weights of the model or autoencoder that `known` describes, and fill a grounded table."""
+        """Copy the weights of the model or autoencoder that `known` describes, and fill any text embedding table."""
         network = self.network.full_model
         copy_matching_weights(network, {name: array for name, array in arrays.items() if name not in PER_TEXT_WEIGHTS})
         if get_architecture(self.settings.arch).is_grounded:
@@ -143,7 +143,7 @@ class SingleModel(KerasModel):
             fill_text_embeddings(network, self._blueprint, self.photo_inputs.sources, dict(rows))
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
-        """`training` is kept for people to read; loading does not need it."""
+        """Write the model's folder. `training` is recorded in the manifest, but loading does not need it."""
         self.metadata.save(folder)
         write_arrays(folder / WEIGHTS, weights_of(self.network.full_model))
         content = {
@@ -158,7 +158,7 @@ class SingleModel(KerasModel):
 
 
 class FusedModel(KerasModel):
-    """Knows every word that any member knows, and gives the answers that all of them can give."""
+    """A late fusion, which averages its members' logits. It has all their words and the answers they share."""
 
     def __init__(self, members: Sequence[KerasModel]) -> None:
         metadata = ModelMetadata.fused([member.metadata for member in members])

@@ -1,4 +1,4 @@
-"""What a model or export knows besides its weights: its words, its answers and what it was trained on."""
+"""Reading, writing and merging the metadata that a model or export holds besides its weights."""
 
 import functools
 import operator
@@ -25,14 +25,17 @@ _HASHES = "trained_on.npz"
 
 @dataclass(frozen=True)
 class ModelMetadata:
+    """A model's vocabulary, its answers and the hashes of what it was trained on."""
+
     vocabulary: Vocabulary
     answers: list[str]
     trained_on: TrainingHashes
     groups: AnswerGroups = field(default_factory=AnswerGroups)
-    """Only a grounded model has any."""
+    """The sizes of the groups of answers. Only a grounded model has groups."""
 
     @property
     def trainable_answers(self) -> list[str]:
+        """The answers that training can have as targets, without a grounded model's taught and general ones."""
         return self.answers[: self.groups.trained or None]
 
     def save(self, folder: Path) -> None:

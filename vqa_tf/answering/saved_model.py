@@ -1,4 +1,4 @@
-"""An exported SavedModel in place of a model."""
+"""Answering with an exported SavedModel, after checking that its graph cannot reach outside its folder."""
 
 import io
 import re
@@ -15,8 +15,14 @@ from vqa_tf.core.manifest import damaged
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.data.images import Photo, open_photo, photo_bytes
 
+# Every SavedModel has two functions with these, for loaders other than Python's.
+_CHECKPOINT_OPS = {"MergeV2Checkpoints", "RestoreV2", "SaveV2", "ShardedFilename"}
+_CHECKPOINT_FUNCTION = re.compile(r"__inference__traced_(save|restore)_\d+")
+
 
 class SavedModelExport(ExportAnswerer):
+    """A SavedModel that is used in place of a model."""
+
     def __init__(self, folder: Path, precomputed: Path | None) -> None:
         super().__init__(folder, precomputed)
         check_graph_ops(self.folder)
@@ -26,7 +32,7 @@ class SavedModelExport(ExportAnswerer):
             raise UserError(f"{folder} is damaged ({type(error).__name__}); export it again.") from error
 
     def call(self, signature: str, questions: Sequence[str], **inputs: object) -> dict[str, np.ndarray]:
-        """A signature's own outputs, as any client would get them."""
+        """Run a signature and return its outputs as any client would get them."""
         texts = [unicodedata.normalize("NFC", question).encode(errors="replace") for question in questions]
         tensors = {name: tf.constant(value) for name, value in (inputs | {"question": texts}).items()}
         return {name: value.numpy() for name, value in self._loaded.signatures[signature](**tensors).items()}
@@ -55,37 +61,36 @@ def _as_png(photo: Photo) -> bytes:
     return stream.getvalue()
 
 
-# Every SavedModel has two functions with these, for loaders other than Python's.
-_CHECKPOINT_OPS = {"MergeV2Checkpoints", "RestoreV2", "SaveV2", "ShardedFilename"}
-_CHECKPOINT_FUNCTION = re.compile(r"__inference__traced_(save|restore)_\d+")
-
-
 def check_graph_ops(folder: Path) -> None:
+    """Raise an error if a SavedModel could run an op that graph_ops.txt does not list."""
     from tensorflow.core.protobuf import saved_model_pb2  # here, so that TensorFlow is first imported silently
 
     try:
         (meta_graph,) = saved_model_pb2.SavedModel.FromString((folder / "saved_model.pb").read_bytes()).meta_graphs
     except (FileNotFoundError, DecodeError, ValueError) as error:
         raise damaged(folder, error) from None
-    if unlisted := _unlisted(meta_graph):
+    if disallowed := _disallowed_ops(meta_graph):
         raise UserError(
-            f"{folder} holds {', '.join(map(repr, sorted(unlisted)[:5]))}, which could reach outside it, "
+            f"{folder} holds {', '.join(map(repr, sorted(disallowed)[:5]))}, which could reach outside it, "
             "so it was not run; use the model folder that it was made from."
         )
 
 
-def _unlisted(meta_graph: tf.compat.v1.MetaGraphDef) -> set[str]:
-    listed = set(re.sub("#.*", "", Path(__file__).with_name("graph_ops.txt").read_text()).split())
+def _disallowed_ops(meta_graph: tf.compat.v1.MetaGraphDef) -> set[str]:
+    allowed = set(re.sub("#.*", "", Path(__file__).with_name("graph_ops.txt").read_text()).split())
     objects, functions = meta_graph.object_graph_def, meta_graph.graph_def.library.function
     if not objects.nodes:  # then the outer graph would run, and it calls the checkpoint functions
         return {"a TensorFlow 1 graph"}
     found = {"assets"} if meta_graph.asset_file_def else set()
     found |= {node.op for node in meta_graph.graph_def.node}
-    callers = [objects.SerializeToString(), *(node.SerializeToString() for own in functions for node in own.node_def)]
+    callers = [
+        objects.SerializeToString(),
+        *(node.SerializeToString() for function in functions for node in function.node_def),
+    ]
     for function in functions:
         ops, name = {node.op for node in function.node_def}, function.signature.name
         # With `api_implements`, the optimiser may put a function in another's place.
-        can_be_idle = _CHECKPOINT_FUNCTION.fullmatch(name) and "api_implements" not in function.attr
-        is_idle = can_be_idle and not any(name.encode() in caller for caller in callers)
-        found |= ops - _CHECKPOINT_OPS if is_idle else ops
-    return found - listed
+        may_be_unused = _CHECKPOINT_FUNCTION.fullmatch(name) and "api_implements" not in function.attr
+        is_unused = may_be_unused and not any(name.encode() in caller for caller in callers)
+        found |= ops - _CHECKPOINT_OPS if is_unused else ops
+    return found - allowed

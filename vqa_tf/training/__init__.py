@@ -1,1 +1,1 @@
-"""Fitting models and autoencoders."""
+"""Training models, autoencoders and attribute predictors, and deriving new models from trained ones."""

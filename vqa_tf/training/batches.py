@@ -12,15 +12,17 @@ from vqa_tf.core.graphs import batch_specs, without_autograph
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.text.tokenizer import PAD, UNKNOWN
 
+_MAX_RUN_LENGTH = 8
+
 Batches = Callable[[int, Sequence["Shard"]], tf.data.Dataset]
-"""From a given step on, a tuple with a batch for each shard. The same step always gives the same rows."""
+"""Makes a dataset that starts at a given step and yields a batch per shard. A step always has the same rows."""
 
 
 @dataclass(frozen=True)
 class Shard:
-    """A run of neighbouring rows, which keeps a photo's questions together.
+    """One replica's part of a batch. Its rows are consecutive, which keeps a photo's questions together.
 
-    Where a batch has too few rows to go round, an empty shard borrows one, and it counts for nothing.
+    If a batch has fewer rows than there are shards, an empty shard borrows one row and gives it no weight.
     """
 
     index: int = 0
@@ -31,18 +33,18 @@ class Shard:
         return size * self.index // self.count, size * (self.index + 1) // self.count
 
     def of(self, rows: Any) -> Any:
-        """Its part of an array or tensor that covers the whole batch."""
+        """Return this shard's part of an array or tensor that covers the whole batch."""
         if self.count == 1:
             return rows
         start, stop = self._bounds(rows)
         return rows[start : (max if isinstance(rows, np.ndarray) else tf.maximum)(stop, start + 1)]
 
     def batch(self, encoded: EncodedQuestions, rows: np.ndarray) -> Batch:
-        """Only its own photos' features, but every row's tokens: some choices are made for the whole batch."""
+        """Return this shard's features with every row's tokens, since some random choices span the whole batch."""
         return encoded.batch(self.of(rows)) | {"tokens": encoded.tokens[rows]}
 
     def part_of_mean(self, mean: tf.Tensor, terms: tf.Tensor) -> tf.Tensor:
-        """What the mean of its own terms adds to the batch's. `terms` counts those of each of the batch's rows."""
+        """Weight this shard's mean so that the shards sum to the batch's. `terms` counts each row's terms."""
         if self.count == 1:
             return mean
         start, stop = self._bounds(terms)
@@ -52,26 +54,26 @@ class Shard:
 WHOLE = Shard()
 
 
-_LONGEST_RUN = 8
+def batch_size_for(rows: int, default: int) -> int:
+    """Return `default`, or less for small data, which would otherwise get only a few steps per epoch."""
+    return int(np.clip(rows // 50, 32, default))
 
 
-def batch_size_for(rows: int, usual: int) -> int:
-    """Smaller for small data, which would otherwise get only a few steps an epoch."""
-    return int(np.clip(rows // 50, 32, usual))
-
-
-def shuffled_by_photo(photo: np.ndarray, batch_size: int, random: np.random.Generator) -> np.ndarray:
-    """An order of the rows in which a photo's questions come in short runs, and so share its projection."""
-    run_length = np.clip(batch_size // 16, 1, _LONGEST_RUN)  # a batch still needs many photos
-    rows = random.permutation(len(photo))
+def shuffled_by_photo(photo: np.ndarray, batch_size: int, rng: np.random.Generator) -> np.ndarray:
+    """Return a random order of rows with each photo's questions in short runs, which share its projection."""
+    run_length = np.clip(batch_size // 16, 1, _MAX_RUN_LENGTH)  # a batch still needs many photos
+    rows = rng.permutation(len(photo))
     rows = rows[np.argsort(photo[rows], kind="stable")]
     rank_in_photo = np.arange(len(rows)) - np.searchsorted(photo[rows], photo[rows])
     run = np.cumsum(rank_in_photo % run_length == 0) - 1
-    return rows[np.argsort(random.permutation(run[-1] + 1)[run], kind="stable")]
+    return rows[np.argsort(rng.permutation(run[-1] + 1)[run], kind="stable")]
 
 
 class ShuffledBatches:
-    """`photo` gives each row's photo, and `batch_of` makes a shard's batch from the positions of all rows."""
+    """Training batches that are reshuffled every epoch, and can start at any step.
+
+    `photo` holds each row's photo index. `batch_of` makes a shard's batch from the positions of the whole batch's rows.
+    """
 
     def __init__(
         self, photo: np.ndarray, batch_size: int, seed: int, batch_of: Callable[[np.ndarray, Shard], Batch]
@@ -104,12 +106,13 @@ class ShuffledBatches:
 
 
 def seed_from(tokens: tf.Tensor) -> tf.Tensor:
-    """A batch's own words seed its random choices, so every replica, and a resumed run, makes the same ones."""
+    """Derive a seed from a batch's tokens, so that every replica, and a resumed run, makes the same choices."""
     words = tf.cast(tokens, tf.int64)
     return tf.stack([tf.reduce_sum(words), tf.reduce_sum(tf.cumsum(tf.reshape(words, [-1])))])
 
 
 def hide_words(tokens: tf.Tensor, share: float) -> tf.Tensor:
+    """Apply word dropout, which replaces a random `share` of the words with the unknown token."""
     if not share:
         return tokens
     is_hidden = tf.random.stateless_uniform(tf.shape(tokens), seed_from(tokens)) < share

@@ -1,4 +1,4 @@
-"""All that a stopped run needs to go on exactly, in one file."""
+"""Saving a run's progress: its history of metrics, and the checkpoint from which it resumes exactly."""
 
 import json
 import time
@@ -17,11 +17,13 @@ from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.core.weights import Arrays, read_arrays, write_arrays
 from vqa_tf.training.runs import CHECKPOINT, Run
 
+_STATE = "state/"
+
 Metrics = dict[str, float]
 
 
 class History:
-    """Follows a growing list of epochs. Those already in it were written before the run was stopped."""
+    """Writes a growing list of epochs to CSV and TensorBoard. Those in it at the start are already written."""
 
     def __init__(self, epochs: list[Metrics]) -> None:
         self._epochs, self._written = epochs, len(epochs)
@@ -30,27 +32,26 @@ class History:
         if new := self._epochs[self._written :]:
             rows = (",".join(f"{value:.7g}" for value in row.values()) for row in self._epochs)
             write_text(folder / HISTORY, "\n".join([",".join(new[0]), *rows]) + "\n", overwrite=True)
-            _add_to_curves(folder / "tensorboard", new)
+            _write_tensorboard(folder / "tensorboard", new)
             self._written = len(self._epochs)
 
 
-def _add_to_curves(folder: Path, epochs: list[Metrics]) -> None:
+def _write_tensorboard(folder: Path, epochs: list[Metrics]) -> None:
     try:
         writer = tf.summary.create_file_writer(str(folder))
         with writer.as_default():
-            for figures in epochs:
-                for name in figures.keys() - {"epoch", "step"}:
-                    tf.summary.scalar(name, figures[name], step=int(figures["step"]))
+            for metrics in epochs:
+                for name in metrics.keys() - {"epoch", "step"}:
+                    tf.summary.scalar(name, metrics[name], step=int(metrics["step"]))
         writer.close()
     except tf.errors.OpError as error:
         raise OSError("TensorBoard's curves could not be saved") from error
 
 
-_STATE = "state/"
-
-
 @dataclass
 class TrainingState:
+    """How far training has come."""
+
     step: int = 0
     loss_sum: float = 0.0  # in the epoch so far
     history: list[Metrics] = field(default_factory=list)
@@ -58,41 +59,46 @@ class TrainingState:
 
 
 class Checkpoint:
-    """Holds `variables` (weights, optimiser moments and dropout seeds), the position and the best epoch's weights."""
+    """A file with `variables` (weights, optimiser moments, dropout seeds), the state and the best weights."""
 
     def __init__(self, run: Run, variables: dict[str, Any]) -> None:
         self._run, self._variables = run, variables
         self.saved_at, self.save_seconds = time.monotonic(), 0.0
 
-    def save(self, folder: Path, at: TrainingState, best: Arrays) -> None:
+    def save(self, folder: Path, state: TrainingState, best: Arrays) -> None:
         started = time.monotonic()
-        write_arrays(folder / CHECKPOINT, self._arrays(at, best))
+        write_arrays(folder / CHECKPOINT, self._arrays(state, best))
         self.saved_at = time.monotonic()
         self.save_seconds = self.saved_at - started
 
     def restore(self) -> tuple[TrainingState, Arrays]:
-        """Every worker takes the chief's state, even for a new run: their own first weights may differ in rounding."""
+        """Load the variables, and return the training state and the best epoch's weights.
+
+        Every worker takes the chief's values, even in a new run, since their initial weights may differ in rounding.
+        """
         workers = self._run.workers
-        arrays = self._saved() if workers.is_chief else {}
+        arrays = self._read() if workers.is_chief else {}
         if workers.count > 1:
-            state = safetensors.numpy.save(arrays or self._arrays(TrainingState(), {})) if workers.is_chief else b""
-            arrays = safetensors.numpy.load(workers.from_chief(state))
+            serialized = (
+                safetensors.numpy.save(arrays or self._arrays(TrainingState(), {})) if workers.is_chief else b""
+            )
+            arrays = safetensors.numpy.load(workers.from_chief(serialized))
         if not arrays:
             return TrainingState(), {}
         for name, variable in self._variables.items():
             variable.assign(arrays[_STATE + name])
-        at = TrainingState(**json.loads(arrays["position"].tobytes()))
-        if at.step:
-            log(f"resuming from {self._run.folder if workers.is_chief else 'the chief'} at step {at.step:,}")
-        return at, {name.removeprefix("best/"): array for name, array in arrays.items() if name.startswith("best/")}
+        state = TrainingState(**json.loads(arrays["position"].tobytes()))
+        if state.step:
+            log(f"resuming from {self._run.folder if workers.is_chief else 'the chief'} at step {state.step:,}")
+        return state, {name.removeprefix("best/"): array for name, array in arrays.items() if name.startswith("best/")}
 
-    def _arrays(self, at: TrainingState, best: Arrays) -> Arrays:
+    def _arrays(self, state: TrainingState, best: Arrays) -> Arrays:
         arrays = {_STATE + name: variable.numpy() for name, variable in self._variables.items()}
-        arrays["position"] = np.frombuffer(json.dumps(asdict(at)).encode(), np.uint8)
+        arrays["position"] = np.frombuffer(json.dumps(asdict(state)).encode(), np.uint8)
         return arrays | {f"best/{name}": array for name, array in best.items()}
 
-    def _saved(self) -> Arrays:
-        """Empty if there is no checkpoint that can be trusted."""
+    def _read(self) -> Arrays:
+        """Return the checkpoint's arrays, or nothing if it is missing or damaged."""
         path = self._run.folder / CHECKPOINT
         if not path.exists():
             return {}

@@ -1,4 +1,4 @@
-"""`fuse`: from trained models to a folder that holds their late fusion."""
+"""The `fuse` command, which combines trained models into a late fusion."""
 
 import shutil
 from collections.abc import Sequence
@@ -24,7 +24,21 @@ from vqa_tf.training.answer_task import Validation
 def fuse(
     models: Sequence[str | Path], out: str | Path, *, val: str | Path | None = None, **options: Unpack[DataOptions]
 ) -> Path:
-    """Write the late fusion of model folders. Its scores are calibrated on `val`, read by `DataSettings`."""
+    """Write a late fusion, which is a model that averages its members' logits.
+
+    Args:
+        models: Two or more model folders.
+        out: The folder to write.
+        val: A file of questions and answers on which to calibrate the scores.
+        **options: How to read `val`, such as `images` and `column`.
+
+    Returns:
+        The fusion's folder.
+
+    Example:
+        >>> vqa_tf.fuse(["runs/vgg", "runs/inception"], "runs/both", val="val.csv")
+        PosixPath('runs/both')
+    """
     folders, out, settings = [model_folder(model) for model in models], Path(out), DataSettings.of(options)
     if len(folders) < 2:
         raise UserError("Give at least two models to fuse.")

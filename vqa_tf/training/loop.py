@@ -1,4 +1,4 @@
-"""The one training loop: it keeps the best epoch, and resumes exactly where it was stopped."""
+"""The training loop, which keeps the best epoch and resumes exactly where it was stopped."""
 
 import math
 import time
@@ -18,7 +18,7 @@ from vqa_tf.features.store import StoredRows
 from vqa_tf.settings.training import FitSettings
 from vqa_tf.training.batches import WHOLE, Batches, Shard
 from vqa_tf.training.checkpoint import Checkpoint, History, Metrics, TrainingState
-from vqa_tf.training.cluster import Workers, stop_deferred
+from vqa_tf.training.cluster import Workers, defer_interrupt
 from vqa_tf.training.cluster.replicas import Replicas
 from vqa_tf.training.optimizer import Optimizer, learning_rate
 from vqa_tf.training.runs import Run
@@ -26,37 +26,41 @@ from vqa_tf.training.runs import Run
 _MIN_STEPS = 600
 _MAX_UNSAVED_SECONDS = 120
 _WORK_PER_SAVE = 30  # after an epoch, save only if that costs little beside the work since the last save
+_MAX_SAMPLED_VALUES = 1 << 24
 
 
 @dataclass(frozen=True)
 class Task:
+    """What `fit` trains: a model with its loss, batches and validation."""
+
     model: keras.Model
     loss: Callable[[dict[str, tf.Tensor], Shard], tf.Tensor]
-    """A shard's part of the batch's loss."""
+    """Returns a shard's part of the batch's loss."""
     shard_batches: Batches
     steps_per_epoch: int
     default_epochs: int
     """Used where the settings give neither epochs nor steps."""
     validate: Callable[[], Metrics]
-    """Its first figure picks the best epoch."""
+    """Returns the validation metrics. The first one selects the best epoch."""
     lower_is_better: bool = False
 
     def batches(self, first_step: int, shards: Sequence[Shard] = (WHOLE,)) -> tf.data.Dataset:
         return self.shard_batches(first_step, shards)
 
     def steps(self, settings: FitSettings) -> int:
+        """Return the total number of training steps."""
         if settings.steps and not settings.epochs:
             return settings.steps
         return (settings.epochs or self.default_epochs) * self.steps_per_epoch
 
 
-def epochs_for(steps_per_epoch: int, usual: int) -> int:
-    """More for small data, which would otherwise get too few steps to learn anything."""
-    return max(usual, -(-_MIN_STEPS // steps_per_epoch))
+def epochs_for(steps_per_epoch: int, default: int) -> int:
+    """Return `default`, or more for small data, which would otherwise get too few steps to learn anything."""
+    return max(default, -(-_MIN_STEPS // steps_per_epoch))
 
 
 def training_step(task: Task, optimizer: Optimizer, replicas: Replicas | None = None) -> Callable[..., tf.Tensor]:
-    """From an iterator of batches, the learning rate and the step's number to the loss."""
+    """Return a function of (batch iterator, learning rate, step number) that takes a step and gives the loss."""
     replicas = replicas or Replicas(Workers())
 
     @tf.function(autograph=False)
@@ -76,91 +80,90 @@ def training_step(task: Task, optimizer: Optimizer, replicas: Replicas | None = 
 
 
 def fit(task: Task, settings: FitSettings, run: Run) -> Metrics:
-    """Train, leave the best epoch's weights in the model, and return that epoch's figures."""
+    """Train, leave the best epoch's weights in the model, and return that epoch's metrics."""
     workers, replicas = run.workers, Replicas(run.workers)
     optimizer = Optimizer(settings, task.model.trainable_weights)
-    checkpoint = Checkpoint(run, _state(task.model, optimizer))
-    at, best = checkpoint.restore()
+    checkpoint = Checkpoint(run, _checkpoint_variables(task.model, optimizer))
+    state, best = checkpoint.restore()
     _vary_dropout(task.model, workers.index)
-    steps, history = task.steps(settings), History(at.history)
+    steps, history = task.steps(settings), History(state.history)
     log(f"training {task.model.count_params():,} weights for {steps:,} steps on {replicas}")
     train_on = training_step(task, optimizer, replicas)
-    batches = iter(without_autotune(task.batches(at.step, replicas.shards)))
+    batches = iter(without_autotune(task.batches(state.step, replicas.shards)))
 
     def save(folder: Path) -> None:
         history.write(folder)
-        checkpoint.save(folder, at, best)
+        checkpoint.save(folder, state, best)
 
-    bar = progress_bar("training", initial=at.step, total=steps, unit="step")
-    with bar, workers.in_contact(), stop_deferred() as stop:
-        while at.step < steps:
-            rate = learning_rate(settings, at.step, steps)
-            at.step += 1
-            at.loss_sum += float(train_on(batches, rate, at.step))
-            if not math.isfinite(at.loss_sum):
-                raise UserError(f"Training diverged at step {at.step}; lower --learning-rate.")
+    bar = progress_bar("training", initial=state.step, total=steps, unit="step")
+    with bar, workers.wrap_connection_errors(), defer_interrupt() as stop:
+        while state.step < steps:
+            rate = learning_rate(settings, state.step, steps)
+            state.step += 1
+            state.loss_sum += float(train_on(batches, rate, state.step))
+            if not math.isfinite(state.loss_sum):
+                raise UserError(f"Training diverged at step {state.step}; lower --learning-rate.")
             bar.update()
-            epoch_ended = at.step % task.steps_per_epoch == 0 or at.step == steps
-            if epoch_ended and _end_epoch(task, at, rate, bar):
+            epoch_ended = state.step % task.steps_per_epoch == 0 or state.step == steps
+            if epoch_ended and _end_epoch(task, state, rate, bar):
                 best = weights_of(task.model)
             if workers.any(stop.is_set()):
                 run.write(save)
                 raise KeyboardInterrupt
-            if at.step < steps and _is_due(checkpoint, epoch_ended):
+            if state.step < steps and _checkpoint_is_due(checkpoint, epoch_ended):
                 run.write(save)
     run.write(history.write)
     set_weights(task.model, best)
-    return at.history[at.best_epoch - 1]
+    return state.history[state.best_epoch - 1]
 
 
-def _state(model: keras.Model, optimizer: Optimizer) -> dict[str, Any]:
-    """By name, since the order of a model's weights follows the shape of its graph."""
-    state = {weight.path: weight for weight in model.weights}
+def _checkpoint_variables(model: keras.Model, optimizer: Optimizer) -> dict[str, Any]:
+    """Return the variables to save, by name, since the order of a model's weights depends on its graph."""
+    variables = {weight.path: weight for weight in model.weights}
     for weight, moments in zip(model.trainable_weights, optimizer.moments, strict=True):
-        state |= {f"{weight.path}/moment_{order}": moment for order, moment in enumerate(moments, start=1)}
-    return state | {f"seed_{index}": seed for index, seed in enumerate(_dropout_seeds(model))}
+        variables |= {f"{weight.path}/moment_{order}": moment for order, moment in enumerate(moments, start=1)}
+    return variables | {f"seed_{index}": seed for index, seed in enumerate(_dropout_seeds(model))}
 
 
 def _dropout_seeds(model: keras.Model) -> list[keras.Variable]:
     return [variable for variable in model.variables if variable.name == "seed_generator_state"]
 
 
-def _is_due(checkpoint: Checkpoint, epoch_ended: bool) -> bool:
+def _checkpoint_is_due(checkpoint: Checkpoint, epoch_ended: bool) -> bool:
     wait = _WORK_PER_SAVE * checkpoint.save_seconds if epoch_ended else math.inf
     return time.monotonic() - checkpoint.saved_at >= min(wait, _MAX_UNSAVED_SECONDS)
 
 
 def _vary_dropout(model: keras.Model, worker: int) -> None:
-    """Give each worker masks of its own. A worker's devices differ already, as they draw from its seeds in turn."""
+    """Give each worker different dropout masks. Its devices already differ, as they draw from its seeds in turn."""
     for variable in _dropout_seeds(model):
         seed, draws = variable.numpy()
         variable.assign([seed + worker, draws])
 
 
-def _end_epoch(task: Task, at: TrainingState, rate: float, bar: Any) -> bool:
-    """Validate and note the figures. Returns whether this epoch is the best so far; a tie goes to the later."""
-    figures = task.validate()
-    loss = at.loss_sum / ((at.step - 1) % task.steps_per_epoch + 1)
-    at.history.append({"epoch": len(at.history) + 1, "step": at.step, "learning_rate": rate, "loss": loss} | figures)
-    at.loss_sum = 0.0
-    bar.set_postfix({"epoch": len(at.history), "loss": loss} | figures, refresh=False)
-    goal = next(iter(figures))
-    gain = figures[goal] - at.history[at.best_epoch - 1][goal]
+def _end_epoch(task: Task, state: TrainingState, rate: float, bar: Any) -> bool:
+    """Validate and record the metrics. Return True if this epoch is the best so far; a tie goes to the later."""
+    metrics = task.validate()
+    loss = state.loss_sum / ((state.step - 1) % task.steps_per_epoch + 1)
+    state.history.append(
+        {"epoch": len(state.history) + 1, "step": state.step, "learning_rate": rate, "loss": loss} | metrics
+    )
+    state.loss_sum = 0.0
+    bar.set_postfix({"epoch": len(state.history), "loss": loss} | metrics, refresh=False)
+    criterion = next(iter(metrics))
+    gain = metrics[criterion] - state.history[state.best_epoch - 1][criterion]
     if is_best := gain <= 0 if task.lower_is_better else gain >= 0:
-        at.best_epoch = len(at.history)
+        state.best_epoch = len(state.history)
     return is_best
 
 
-_SAMPLED_VALUES = 1 << 24
-
-
 def set_initial_weights(network: keras.Model, settings: FitSettings, features: Mapping[str, StoredRows]) -> None:
-    """Random weights, and the training photos' statistics in the layers that say which input they read."""
-    random = np.random.default_rng(settings.seed)
+    """Apply `--uniform-init`, and adapt each layer that `reads` a photo input to a sample of its features."""
+    rng = np.random.default_rng(settings.seed)
     if settings.uniform_init:
         for weight in network.trainable_weights:
-            weight.assign(random.uniform(-settings.uniform_init, settings.uniform_init, weight.shape))
+            weight.assign(rng.uniform(-settings.uniform_init, settings.uniform_init, weight.shape))
     for layer in network.layers:
         if stored := features.get(getattr(layer, "reads", "")):
-            sample = random.permutation(len(stored))[: max(1, _SAMPLED_VALUES // stored.data[0].size)]
+            sample = rng.permutation(len(stored))[: max(1, _MAX_SAMPLED_VALUES // stored.data[0].size)]
             layer.adapt(stored[np.sort(sample)])

@@ -1,6 +1,6 @@
-"""Optimisers on TensorFlow's fused update ops, which take one pass over each weight.
+"""Learning-rate schedules, and optimisers on TensorFlow's fused update ops, which take one pass over each weight.
 
-Of an embedding, only the rows that the batch touched are updated.
+Only the rows of an embedding that the batch used are updated.
 """
 
 import math
@@ -16,6 +16,7 @@ _WARM_UP = 0.2
 
 
 def learning_rate(settings: FitSettings, step: int, steps: int) -> float:
+    """Return the scheduled learning rate at `step`, counted from 0, of a run of `steps`."""
     match settings.schedule:
         case "one-cycle":
             done = (step + 0.5) / steps
@@ -30,6 +31,8 @@ def learning_rate(settings: FitSettings, step: int, steps: int) -> float:
 
 
 class Optimizer:
+    """AdamW, Adam, RMSprop or SGD, as the settings say."""
+
     def __init__(self, settings: FitSettings, weights: Sequence[keras.Variable]) -> None:
         self.settings = settings
         self.weights = [weight.value for weight in weights]
@@ -37,7 +40,7 @@ class Optimizer:
         self._scratch = [tf.Variable(0.0, shape=tf.TensorShape(None)) for _ in range(3)]
 
     def apply(self, gradients: Sequence[tf.Tensor | tf.IndexedSlices], rate: tf.Tensor, step: tf.Tensor) -> None:
-        """`step` counts from 1."""
+        """Update the weights from their gradients. `step` counts from 1."""
         # No weight may change while a gradient that reads it is still being computed.
         with tf.control_dependencies(tf.nest.flatten(list(gradients), expand_composites=True)):
             for weight, moments, gradient in zip(self.weights, self.moments, gradients, strict=True):
@@ -47,6 +50,7 @@ class Optimizer:
                     self._update(weight, moments, gradient, rate, step)
 
     def _adjusted(self, gradient: tf.Tensor, value: tf.Tensor) -> tf.Tensor:
+        """Clip the gradient, and add weight decay to it unless that is decoupled."""
         settings = self.settings
         if settings.clip_value:
             gradient = tf.clip_by_value(gradient, -settings.clip_value, settings.clip_value)

@@ -1,4 +1,4 @@
-"""The folder of one training job: where it goes, and whether the job is new, interrupted or done."""
+"""Training runs: the folder that a job writes, its lock, and whether it is new, interrupted or finished."""
 
 import contextlib
 import functools
@@ -38,9 +38,10 @@ def join_workers() -> Workers:
 
 
 class Run:
-    """`job` is a hash of the data and settings: only the very same job resumes or counts as done.
+    """The folder of one training job.
 
-    Of several workers, only the chief looks at the folder or writes to it.
+    `job` is a hash of the data and settings, so only an identical job resumes or counts as finished.
+    With several workers, only the chief reads or writes the folder.
     """
 
     def __init__(self, settings: FitSettings, description: str, job: str, workers: Workers) -> None:
@@ -50,7 +51,7 @@ class Run:
         self.workers, self._job = workers, job
 
     def is_finished(self) -> bool:
-        """Raises if the folder holds anything but this job, or if another worker has another job."""
+        """Return True if the job is done. Raises if the folder holds anything else, or the workers' jobs differ."""
         workers = self.workers
         if workers.any(workers.from_chief(self._job.encode()) != self._job.encode()):
             raise UserError("The workers were given different data or settings; give them all the same.")
@@ -77,21 +78,21 @@ class Run:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """Work on the job, keeping other runs out of the folder."""
+        """Lock the folder for the length of the block, and remove the checkpoint if the block succeeds."""
         with self._locked() if self.workers.is_chief else contextlib.nullcontext():
             yield
         self.workers.from_chief(b"")  # no worker reports success before the chief has saved the result
 
-    def write(self, into: Callable[[Path], None]) -> None:
-        """Have the chief, and no other worker, call `into` with the folder."""
+    def write(self, save: Callable[[Path], None]) -> None:
+        """Call `save` with the folder, on the chief only."""
         if self.workers.is_chief:
-            with self._failure_named():
-                into(self.folder)
+            with self._wrap_write_errors():
+                save(self.folder)
 
     @contextlib.contextmanager
     def _locked(self) -> Iterator[None]:
         folder = self.folder
-        with self._failure_named():
+        with self._wrap_write_errors():
             folder.mkdir(parents=True, exist_ok=True)
             try:
                 lock = FileLock(folder / _LOCK).acquire(blocking=False)
@@ -100,7 +101,7 @@ class Run:
         with lock:
             if self._holds_result():
                 raise UserError(f"Another run has just finished {folder}.")
-            with self._failure_named():
+            with self._wrap_write_errors():
                 if (folder / MANIFEST).exists():
                     log(f"{folder} is damaged; training it again")
                     (folder / MANIFEST).unlink()
@@ -110,7 +111,7 @@ class Run:
         (folder / _LOCK).unlink(missing_ok=True)
 
     @contextlib.contextmanager
-    def _failure_named(self) -> Iterator[None]:
+    def _wrap_write_errors(self) -> Iterator[None]:
         try:
             yield
         except OSError as error:

@@ -1,4 +1,4 @@
-"""`teach`: new objects for a grounded model, with no photos and no training."""
+"""The `teach` command, which adds objects to a grounded model with no photos and no training."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -16,11 +16,25 @@ from vqa_tf.text.english import plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
 
-_LISTS = (".txt", ".csv", ".tsv", ".json", *WORKBOOKS)
+_LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", *WORKBOOKS)
 
 
 def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plurals: bool = True) -> Path:
-    """Write a model that also knows `words` and can answer with them. An entry may be a file that lists more."""
+    """Write a copy of a grounded model that also knows `words` and can answer with them.
+
+    Args:
+        model: The folder of a grounded model, or "ready".
+        words: Words, phrases, or files that list them.
+        out: The folder to write.
+        plurals: Also teach each word's plural.
+
+    Returns:
+        The new model's folder.
+
+    Example:
+        >>> vqa_tf.teach("ready", ["okapi", "fire hydrant"], "runs/zoo")
+        PosixPath('runs/zoo')
+    """
     source, out = model_folder(model), Path(out)
     phrases = [phrase for entry in ([words] if isinstance(words, str | Path) else words) for phrase in _phrases(entry)]
     old = SingleFolder(source, load_manifest(source, "model"))
@@ -42,7 +56,7 @@ def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plu
 
 
 def _phrases(entry: str | Path) -> list[str]:
-    if isinstance(entry, Path) or file_kind(Path(entry)) in _LISTS or ("." in entry and Path(entry).is_file()):
+    if isinstance(entry, Path) or file_kind(Path(entry)) in _LIST_SUFFIXES or ("." in entry and Path(entry).is_file()):
         return read_phrases(Path(entry))
     if words := tokenize(entry):
         return [" ".join(words)]

@@ -1,4 +1,4 @@
-"""The processes that train one model together. Usually there is just this one."""
+"""The processes that train one model together, usually just this one, and the handling of their stop signals."""
 
 import contextlib
 import signal
@@ -8,7 +8,10 @@ from typing import Any
 
 
 class Workers:
-    """A process on its own, and so its own chief. In a `Cluster`, all must make the same calls in the same order."""
+    """The group of training processes. This base class is a single process, which is its own chief.
+
+    In a `Cluster`, every worker must make the same calls in the same order.
+    """
 
     index, count = 0, 1
     strategy: Any = None
@@ -18,42 +21,42 @@ class Workers:
         return self.index == 0
 
     def from_chief(self, data: bytes) -> bytes:
-        """The chief's `data`, on every worker."""
+        """Return the chief's `data` on every worker (a broadcast)."""
         return data
 
-    def any(self, is_so: bool) -> bool:
-        """Whether it is so on any worker. It returns only once all have asked."""
-        return is_so
+    def any(self, flag: bool) -> bool:
+        """Return True if `flag` is true on any worker (an all-reduce). It waits until all have called it."""
+        return flag
 
-    def in_contact(self) -> contextlib.AbstractContextManager[None]:
-        """A block in which the loss of a worker is a `UserError`."""
+    def wrap_connection_errors(self) -> contextlib.AbstractContextManager[None]:
+        """Return a context in which the loss of a worker raises `UserError`."""
         return contextlib.nullcontext()
 
 
 @contextlib.contextmanager
-def handled_by(handler: Any) -> Iterator[None]:
-    """For the block only. A signal that the calling program ignores, or handles itself, is left to it."""
-    usual: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
+def signal_handler(handler: Any) -> Iterator[None]:
+    """Handle SIGINT and SIGTERM with `handler` in the block, unless the host program ignores or handles them."""
+    defaults: dict[int, Any] = {signal.SIGINT: signal.default_int_handler, signal.SIGTERM: signal.SIG_DFL}
     may_set = threading.current_thread() is threading.main_thread()
-    taken = [number for number in usual if may_set and signal.getsignal(number) == usual[number]]
-    for number in taken:
+    replaced = [number for number in defaults if may_set and signal.getsignal(number) == defaults[number]]
+    for number in replaced:
         signal.signal(number, handler)
     try:
         yield
     finally:
-        for number in taken:
-            signal.signal(number, usual[number])
+        for number in replaced:
+            signal.signal(number, defaults[number])
 
 
 @contextlib.contextmanager
-def stop_deferred() -> Iterator[threading.Event]:
-    """The first signal only sets the event, so that the block can save its work. A second one does not wait."""
-    asked = threading.Event()
+def defer_interrupt() -> Iterator[threading.Event]:
+    """Yield an event that the first stop signal sets, so that the block can save. A second interrupts at once."""
+    requested = threading.Event()
 
-    def note(*_: Any) -> None:
-        if asked.is_set():
+    def on_signal(*_: Any) -> None:
+        if requested.is_set():
             raise KeyboardInterrupt
-        asked.set()
+        requested.set()
 
-    with handled_by(note):
-        yield asked
+    with signal_handler(on_signal):
+        yield requested

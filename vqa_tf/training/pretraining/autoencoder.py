@@ -1,4 +1,4 @@
-"""`pretrain-ae`: from a corpus, and perhaps weak pairs, to an autoencoder folder."""
+"""The `pretrain-ae` command, which trains a sentence autoencoder on a corpus or on photo-sentence pairs."""
 
 import json
 from collections.abc import Collection, Mapping, Sequence
@@ -43,33 +43,45 @@ from vqa_tf.training.runs import Run, join_workers
 from vqa_tf.training.starting_point import StartingPoint, resolve_photo_inputs, resolve_settings
 
 _MIN_USES_TO_ALIGN = 5  # a rarer word's embedding is still mostly its random start
-_SHOWN = 4
+_SHOWN_RECONSTRUCTIONS = 4
 
 
 @dataclass(frozen=True)
 class Pretrained:
+    """What `pretrain_ae` returns: the autoencoder's folder, and how well it reconstructs sentences."""
+
     folder: Path
     perplexity: float
-    """On held-out sentences, by the exact softmax."""
+    """The perplexity on held-out sentences, by the exact softmax."""
     reconstructions: list[list[str]]
-    """Held-out sentences, each with what the decoder made of it."""
+    """Held-out sentences, each with the decoder's reconstruction."""
 
     @classmethod
     def of(cls, run: Run) -> Pretrained:
-        """From the chief's folder, which other workers may not see."""
+        """Read the result on the chief and broadcast it, since other workers may not see the folder."""
         manifest = read_manifest(run.folder, "autoencoder") if run.workers.is_chief else None
         training = json.loads(run.workers.from_chief(json.dumps(manifest).encode()))["training"]
         return cls(run.folder, training["best"]["perplexity"], training["reconstructions"])
 
     def __str__(self) -> str:
-        examples = [f"  {sentence}\n  -> {repeated}" for sentence, repeated in self.reconstructions]
+        examples = [f"  {sentence}\n  -> {reconstruction}" for sentence, reconstruction in self.reconstructions]
         return "\n".join([f"held-out perplexity {self.perplexity:.2f}", *examples, str(self.folder)])
 
 
 def pretrain_ae(**options: Unpack[PretrainOptions]) -> Pretrained:
-    """Train an autoencoder for `train(init=...)`. The arguments are those of `PretrainSettings`.
+    """Train a sentence autoencoder, from whose encoder `train` can start.
 
     With `pairs` and no `init`, the text autoencoder that a multimodal one starts from is trained first.
+
+    Args:
+        **options: The command's options, such as `corpus`, `vocab` and `pairs`.
+
+    Returns:
+        The autoencoder's folder, with its perplexity and a few reconstructed sentences.
+
+    Example:
+        >>> pretrained = vqa_tf.pretrain_ae(corpus="corpus.txt")
+        >>> model = vqa_tf.train("train.csv", init=pretrained.folder)
     """
     join_workers()
     conditions = ["multimodal"] if options.get("pairs") else []
@@ -77,13 +89,13 @@ def pretrain_ae(**options: Unpack[PretrainOptions]) -> Pretrained:
     known = start.metadata.vocabulary.words if start else []
     words = [*known, *(read_words(settings.vocab) if settings.vocab else [])]
     if settings.pairs:
-        return _with_photos(settings, start, Vocabulary(words), options)
+        return _train_multimodal(settings, start, Vocabulary(words), options)
     if start and start.features:
         raise UserError(f"{start.folder} is multimodal; give --pairs, or start from a text autoencoder.")
-    return _from_text(settings, start, words)
+    return _train_on_text(settings, start, words)
 
 
-def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: list[str]) -> Pretrained:
+def _train_on_text(settings: PretrainSettings, start: StartingPoint | None, words: list[str]) -> Pretrained:
     corpus = Corpus(settings.corpus)
     novel_words = read_phrases(settings.novel_words) if settings.novel_words else []
     if settings.vectors and not is_file(settings.vectors):
@@ -94,38 +106,38 @@ def _from_text(settings: PretrainSettings, start: StartingPoint | None, words: l
         expands = start is not None and len(Vocabulary(words)) > len(start.metadata.vocabulary)
         if expands and not settings.vectors:
             check_gensim(f"Adding the words of {settings.vocab} to {settings.init}")
-        survey = CorpusStatistics(corpus)
-        commonest = survey.word_counts.most_common(MAX_CORPUS_WORDS)
+        statistics = CorpusStatistics(corpus)
+        commonest = statistics.word_counts.most_common(MAX_CORPUS_WORDS)
         vocabulary = Vocabulary(words or [word for word, _ in commonest])
-        _name_unmentioned(survey, novel_words, vocabulary)
+        _log_missing_words(statistics, novel_words, vocabulary)
         with run.claimed():
             autoencoder = _autoencoder(settings, vocabulary, PhotoInputs.of([]))
             if not settings.uniform_init:
-                autoencoder.softmax.bias.assign(word_prior(survey, vocabulary))
+                autoencoder.softmax.bias.assign(word_prior(statistics, vocabulary))
             set_initial_weights(autoencoder.model, settings, {})
             copy_matching_weights(autoencoder.model, start.weights if start else {})
             if start and expands:
-                _expand(autoencoder, vocabulary, start.metadata.vocabulary, survey, settings)
-            sentences = corpus_sentences(survey, vocabulary, settings)
+                _expand_vocabulary(autoencoder, vocabulary, start.metadata.vocabulary, statistics, settings)
+            sentences = corpus_sentences(statistics, vocabulary, settings)
             _fit_and_save(autoencoder, sentences, settings, vocabulary, PhotoInputs.of([]), run)
     return Pretrained.of(run)
 
 
-def _with_photos(
-    settings: PretrainSettings, start: StartingPoint | None, vocabulary: Vocabulary, given: Mapping[str, Any]
+def _train_multimodal(
+    settings: PretrainSettings, start: StartingPoint | None, vocabulary: Vocabulary, options: Mapping[str, Any]
 ) -> Pretrained:
     assert settings.pairs
-    photo_inputs = resolve_photo_inputs(settings.features, ["vector"], start, given)
+    photo_inputs = resolve_photo_inputs(settings.features, ["vector"], start, options)
     if not photo_inputs.sources:
         raise UserError("--pairs needs photo features; give --features other than none.")
     file = read_questions(settings.pairs, DataSettings(column=("question=sentence",)))
     (pairs,) = valid_examples([file], photo_inputs.bad_photos)
     if start is None:
         out = settings.out and settings.out.with_name(f"{settings.out.name}-text")
-        text = pretrain_ae(**{**given, "pairs": None, "out": out}).folder
+        text = pretrain_ae(**{**options, "pairs": None, "out": out}).folder
         if join_workers().any(not text.is_dir()):
             raise UserError(f"Only the chief has {text}; copy it to every worker, and run the command again.")
-        return pretrain_ae(**{**given, "init": text})
+        return pretrain_ae(**{**options, "init": text})
     if len(vocabulary) > len(start.metadata.vocabulary):
         raise UserError(f"{settings.vocab} has words that {start.folder} lacks; expand it first, without --pairs.")
     features = [source.fingerprint for source in photo_inputs.sources]
@@ -146,7 +158,7 @@ def _run(settings: PretrainSettings, start: StartingPoint | None, data: list[Any
 
 
 def _model_settings(settings: PretrainSettings, photo_inputs: PhotoInputs) -> dict[str, Any]:
-    """Those that the weights depend on, and that `train --init` therefore takes over."""
+    """Return the settings that the weights depend on, which `train --init` therefore inherits."""
     names = ["arch", "embedding_size", "lstm_size", "lstm_layers"]
     values = {
         name: getattr(settings, name) for name in names + ["features", "centre_features"] * bool(photo_inputs.sources)
@@ -162,8 +174,8 @@ def _autoencoder(settings: PretrainSettings, vocabulary: Vocabulary, photo_input
     return Autoencoder(Blueprint(ModelSettings.of(values), vocabulary, [], photo_inputs.shapes))
 
 
-def _name_unmentioned(survey: CorpusStatistics, novel_words: list[str], vocabulary: Vocabulary) -> None:
-    counts = survey.word_counts
+def _log_missing_words(statistics: CorpusStatistics, novel_words: list[str], vocabulary: Vocabulary) -> None:
+    counts = statistics.word_counts
     if novel_words:
         absent = [
             word for word in novel_words if not any(all(map(counts.get, form.split())) for form in (word, plural(word)))
@@ -173,15 +185,16 @@ def _name_unmentioned(survey: CorpusStatistics, novel_words: list[str], vocabula
         log(f"the corpus never mentions {len(absent):,} words of the vocabulary, such as {', '.join(absent[:20])}")
 
 
-def _expand(
+def _expand_vocabulary(
     autoencoder: Autoencoder,
     vocabulary: Vocabulary,
     old: Vocabulary,
-    survey: CorpusStatistics,
+    statistics: CorpusStatistics,
     settings: PretrainSettings,
 ) -> None:
-    vectors = word_vectors(settings.vectors, survey.corpus, vocabulary.words, settings.seed)
-    trained = {word for word in old.words if survey.word_counts[word] >= _MIN_USES_TO_ALIGN} or set(old.words)
+    """Set the new words' embedding and softmax rows from their word vectors."""
+    vectors = word_vectors(settings.vectors, statistics.corpus, vocabulary.words, settings.seed)
+    trained = {word for word in old.words if statistics.word_counts[word] >= _MIN_USES_TO_ALIGN} or set(old.words)
     new = set(vocabulary.words[len(old) :])
     for table in (autoencoder.embedding.embeddings, autoencoder.softmax.kernel):
         table.assign(expand(table.numpy(), vocabulary.words, trained, new, vectors))
@@ -198,7 +211,7 @@ def _fit_and_save(
 ) -> None:
     best = fit(autoencoder_task(autoencoder, sentences, settings), settings, run)
     batch = sentences.held_out[0]
-    pairs = list(zip(batch["tokens"].tolist(), autoencoder.reconstruct(batch), strict=True))[:_SHOWN]
+    pairs = list(zip(batch["tokens"].tolist(), autoencoder.reconstruct(batch), strict=True))[:_SHOWN_RECONSTRUCTIONS]
     shown = [[" ".join(vocabulary.words[word] for word in ids if word) for ids in pair] for pair in pairs]
     training = settings.without_paths() | {"best": best, "reconstructions": shown}
 
@@ -218,7 +231,7 @@ def expand(
     new: Collection[str],
     vectors: Mapping[str, np.ndarray],
 ) -> np.ndarray:
-    """`table`, with a row for each of `words`, after its `new` rows are predicted from their `vectors`.
+    """Return a copy of `table`, which has a row per word, with the `new` words' rows predicted from `vectors`.
 
     The map from vectors to rows is the least-squares fit over the `trained` words.
     """

@@ -1,4 +1,4 @@
-"""Learning to repeat sentences: the loss, the perplexity and the first weights of an autoencoder."""
+"""The task of reconstructing sentences: an autoencoder's data, loss and held-out perplexity."""
 
 import math
 from collections import Counter
@@ -25,9 +25,15 @@ from vqa_tf.training.batches import Batches, Shard, ShuffledBatches, batch_size_
 from vqa_tf.training.loop import Task, epochs_for
 
 _DEFAULT_EPOCHS = 5
+_BUCKETS = 1 << 62
+_HELD_OUT_SHARE, _MAX_HELD_OUT = 0.05, 1000
+_SHUFFLED_SENTENCES = 50_000
+_DEFAULT_BATCH_SIZE = 128
 
 
 def autoencoder_task(autoencoder: Autoencoder, sentences: Sentences, settings: PretrainSettings) -> Task:
+    """Return the task that trains an autoencoder and selects its best epoch by perplexity."""
+
     def loss(batch: dict[str, tf.Tensor], shard: Shard) -> tf.Tensor:
         sentence, tokens = batch["tokens"], hide_words(batch["tokens"], settings.word_dropout)
         if sentences.features:  # every other sentence is hidden whole, or the photo would never be needed
@@ -50,23 +56,19 @@ def autoencoder_task(autoencoder: Autoencoder, sentences: Sentences, settings: P
     )
 
 
-def word_prior(survey: CorpusStatistics, vocabulary: Vocabulary) -> np.ndarray:
-    """Log frequencies: a softmax that starts from them need not spend its first steps learning them."""
-    counts: Counter[int] = Counter({END: survey.training_sentences})
-    for word, count in survey.word_counts.items():
+def word_prior(statistics: CorpusStatistics, vocabulary: Vocabulary) -> np.ndarray:
+    """Return the words' log frequencies. A softmax bias that starts from them need not learn them."""
+    counts: Counter[int] = Counter({END: statistics.training_sentences})
+    for word, count in statistics.word_counts.items():
         counts[vocabulary.ids.get(word, UNKNOWN)] += count
     smoothed = np.array([counts[index] + 0.1 for index in range(len(vocabulary))])
     return np.log(smoothed / smoothed.sum()).astype(np.float32)
 
 
-_BUCKETS = 1 << 62
-_HELD_OUT_SHARE, _MAX_HELD_OUT = 0.05, 1000
-_SHUFFLED_SENTENCES = 50_000
-_DEFAULT_BATCH_SIZE = 128
-
-
 @dataclass(frozen=True)
 class Sentences:
+    """An autoencoder's training and held-out batches. `features` is empty unless sentences have photos."""
+
     batches: Batches
     steps_per_epoch: int
     held_out: list[Batch]
@@ -78,7 +80,10 @@ def _bucket(sentences: tf.Tensor) -> tf.Tensor:
 
 
 class CorpusStatistics:
-    """One pass over a corpus. The sentences with the lowest hashes are held out, every copy of each."""
+    """Word counts and held-out sentences, from one pass over a corpus.
+
+    The sentences with the lowest hashes are held out, with every copy of each.
+    """
 
     def __init__(self, corpus: Corpus) -> None:
         self.corpus = corpus
@@ -102,15 +107,16 @@ class CorpusStatistics:
         self.training_sentences = total - sum(lowest[entry] for entry in held_out)
 
 
-def corpus_sentences(survey: CorpusStatistics, vocabulary: Vocabulary, settings: PretrainSettings) -> Sentences:
-    batch_size = settings.batch_size or batch_size_for(survey.training_sentences, _DEFAULT_BATCH_SIZE)
-    steps_per_epoch = -(-survey.training_sentences // batch_size)
+def corpus_sentences(statistics: CorpusStatistics, vocabulary: Vocabulary, settings: PretrainSettings) -> Sentences:
+    """Return batches that stream from the corpus, without its held-out sentences."""
+    batch_size = settings.batch_size or batch_size_for(statistics.training_sentences, _DEFAULT_BATCH_SIZE)
+    steps_per_epoch = -(-statistics.training_sentences // batch_size)
     word_ids = WordIds(vocabulary, settings.max_words)
 
     def epoch(number: tf.Tensor) -> tf.data.Dataset:
         seed = (settings.seed << 20) + number + 1
-        kept = survey.corpus.mixed(seed).map(
-            without_autograph(lambda chunk: chunk[_bucket(chunk) > survey.highest_held_out])
+        kept = statistics.corpus.mixed(seed).map(
+            without_autograph(lambda chunk: chunk[_bucket(chunk) > statistics.highest_held_out])
         )
         return (
             kept.unbatch().shuffle(_SHUFFLED_SENTENCES, settings.seed, reshuffle_each_iteration=False).batch(batch_size)
@@ -121,7 +127,7 @@ def corpus_sentences(survey: CorpusStatistics, vocabulary: Vocabulary, settings:
         sentences = tf.data.Dataset.counter(first_epoch).flat_map(without_autograph(epoch)).skip(done)
         return sentences.map(without_autograph(lambda batch: ({"tokens": word_ids(batch)},) * len(shards))).prefetch(2)
 
-    tokens = vocabulary.encode(survey.held_out, settings.max_words)
+    tokens = vocabulary.encode(statistics.held_out, settings.max_words)
     held_out = [{"tokens": part} for part in chunked(tokens, 64)]
     return Sentences(batches, steps_per_epoch, held_out, {})
 
@@ -129,6 +135,7 @@ def corpus_sentences(survey: CorpusStatistics, vocabulary: Vocabulary, settings:
 def paired_sentences(
     pairs: Sequence[Example], vocabulary: Vocabulary, photo_inputs: PhotoInputs, settings: PretrainSettings
 ) -> Sentences:
+    """Return batches of photo-sentence pairs. All pairs with one sentence are held out together."""
     sentence = np.unique([pair.question for pair in pairs], return_inverse=True)[1]
     parts = hold_out(pairs, sentence, min(validation_size(len(pairs)), _MAX_HELD_OUT), settings.seed)
     training, validation = (EncodedQuestions.of(part, vocabulary, settings.max_words, photo_inputs) for part in parts)

@@ -93,13 +93,15 @@ def test_it_resumes_exactly_and_names_unmentioned_novel_words(corpus, interrupt_
 
 
 def test_an_epoch_holds_every_sentence_but_the_held_out_ones(corpus):
-    survey = CorpusStatistics(Corpus([corpus, corpus]))
-    vocabulary = Vocabulary(survey.word_counts)
-    sentences = corpus_sentences(survey, vocabulary, PretrainSettings(max_words=4))
+    statistics = CorpusStatistics(Corpus([corpus, corpus]))
+    vocabulary = Vocabulary(statistics.word_counts)
+    sentences = corpus_sentences(statistics, vocabulary, PretrainSettings(max_words=4))
     batches = sentences.batches(0, [WHOLE]).take(sentences.steps_per_epoch)
     rows = [row for (batch,) in batches for row in batch["tokens"].numpy()]
     seen = sorted(" ".join(vocabulary.words[word] for word in row) for row in rows)
-    assert survey.held_out and seen == sorted(list(set(corpus.read_text().splitlines()) - set(survey.held_out)) * 2)
+    assert statistics.held_out and seen == sorted(
+        list(set(corpus.read_text().splitlines()) - set(statistics.held_out)) * 2
+    )
 
 
 def test_the_sampled_softmax_estimates_the_exact_one_without_bias():
