@@ -2,13 +2,13 @@
 
 import csv
 import io
-import re
 import statistics
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from vqa_tf.core.console import markdown_table
+from vqa_tf.data.answer_table import escape_formula
 from vqa_tf.evaluation.curves import histories
 from vqa_tf.settings.training import ExperimentRow
 
@@ -17,8 +17,6 @@ Results = list[tuple[ExperimentRow, list[Scores]]]  # for each row, each seed's 
 
 _TYPES = ("other", "number", "yes/no", "novel")
 _PHOTOS = {"photos seen in training": "seen photos", "other photos": "new photos"}
-# A spreadsheet runs a cell that starts like a formula, and in some countries starts a cell at each semicolon.
-_FORMULA_START = re.compile(r"(?:^|(?<=[;,\t\r\n]))(?=[\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _DESCRIPTION = ("row", "arch", "features", "aux", "vocab")
 
 
@@ -81,7 +79,7 @@ def as_csv(results: Results) -> str:
     writer = csv.writer(text, lineterminator="\n")
     writer.writerow([*_DESCRIPTION, "seeds", *(f"{name}{suffix}" for name in columns for suffix in ("", " sd"))])
     for (row, seeds), by_column in zip(results, spreads, strict=True):
-        description = [_FORMULA_START.sub("'", cell) for cell in _describe(row)]
+        description = [escape_formula(cell) for cell in _describe(row)]
         numbers = [
             "" if value is None else f"{value:.2f}" for name in columns for value in by_column.get(name, (None, None))
         ]

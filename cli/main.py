@@ -19,6 +19,7 @@ from vqa_tf.settings.answering import (
     EvaluateSettings,
     ExportSettings,
     PredictSettings,
+    ReviewSettings,
     ServeSettings,
     VerifySettings,
 )
@@ -53,18 +54,33 @@ def demo(
 @app.command()
 @options_from(AskSettings)
 def ask(
-    photo: Annotated[Path, typer.Argument(metavar="PHOTO")],
-    questions: Annotated[list[str], typer.Argument(metavar="QUESTION...")],
+    photo: Annotated[str, typer.Argument(metavar="PHOTO_OR_FOLDER...")],
+    questions: Annotated[list[str] | None, typer.Argument(metavar="QUESTION...")] = None,
+    questions_file: Annotated[
+        Path | None, typer.Option("--questions", help="File with a question on each line, or a `question` column.")
+    ] = None,
     model: ModelOption = None,
     json: Json = False,
     **options: Any,
 ) -> None:
-    """Answer questions about a photo."""
-    replies = vqa_tf.ask(photo, questions, model, **options)
-    if json:
-        print_json([dataclasses.asdict(reply) for reply in replies])
-    else:
-        print(*replies, sep="\n\n")
+    """Answer questions about photos or folders of photos."""
+    from vqa_tf.cli.ask import run_ask
+
+    run_ask([photo, *(questions or [])], questions_file, model, AskSettings.of(options), as_json=json)
+
+
+@app.command()
+@options_from(ReviewSettings)
+def review(
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A .csv, .xlsx or .jsonl table of answers.")],
+    **options: Any,
+) -> None:
+    """Check and correct answers on a web page.
+
+    The least sure come first, and each decision is saved in FILE.
+    """
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the file gets the last decisions
+    vqa_tf.review(file, **options)
 
 
 @app.command()
@@ -96,7 +112,7 @@ def teach(
 def predict(data: Data, model: ModelOption = None, **options: Any) -> None:
     """Answer every question in a file.
 
-    The answers are in the official VQA results format.
+    The answers are in the official VQA results format, or in a table if --out ends in .csv, .xlsx or .jsonl.
     """
     results = vqa_tf.predict(data, model, **options)
     if not options["out"]:

@@ -18,8 +18,12 @@ from vqa_tf.settings.training import ARCHITECTURE_NAMES, WEIGHT_INDEPENDENT_SETT
 
 Data = Annotated[Path, typer.Argument(metavar="DATA", help="A file of photos and questions.")]
 ModelOption = Annotated[
-    Path | None,
-    typer.Option("--model", help="Model folder or export. By default the newest run in ./runs, else the ready model."),
+    str | None,
+    typer.Option(
+        "--model",
+        help="ready, blip, a model folder, an export, or the URL of a server with OpenAI's chat protocol. "
+        "By default, the newest run in ./runs, or else ready.",
+    ),
 ]
 OutFolder = Annotated[Path, typer.Option("--out", help="Folder to write.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]

@@ -195,11 +195,6 @@ class Review:
                 self._version += 1
             self._rewrite_journal()
 
-    def finish(self) -> None:
-        """Remove the journal, once the file has every decision whose row it holds."""
-        if not self._unsaved:
-            self.journal.rewrite([])
-
     def _rewrite_journal(self) -> None:
         self._is_journal_stale = True  # until it has worked
         self.journal.rewrite([*self._homeless, *(item.edit for item in self._unsaved if item.edit)])

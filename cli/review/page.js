@@ -143,7 +143,7 @@ function showRow(row) {
     }),
   );
   typed.placeholder = row.answer ? "Or type the answer" : "Type the answer";
-  say("keys", `Type the right answer and press Enter. ${keys ? "For a number, press Space first." : "Digits are typed."}`);
+  say("keys", `To correct it, type and press Enter.${keys ? " For a number, press Space first." : ""}`);
   const others = row.alternatives.map(([answer], index) => (index < keys ? `${index + 1}: ${answer}` : answer));
   say("spoken", `${row.question} ${row.answer || "No answer"} ${percent(row.score)}. ${others.join(", ")}`);
 }

@@ -21,7 +21,8 @@ async function send(address, options = {}) {
 }
 
 export const get = async (address) => (await send(address)).json();
-export const post = async (address, body) => (await send(address, { method: "POST", body: JSON.stringify(body) })).json();
+export const post = async (address, body) =>
+  (await send(address, { method: "POST", body: JSON.stringify(body) })).json();
 
 async function load(row) {
   const image = new Image();

@@ -76,6 +76,8 @@ def _open(file: TableFile) -> Review:
         raise UserError(f"{file.path} has no row with both an image and a question; name a table of answers.")
     if left_out := work.table.left_out:
         log(f"rows left out, for lack of an image or a question: {len(left_out):,}, starting at row {left_out[0]}")
+    if work.table.has_answer_lists:
+        log("decisions go into `answer`, but `train` reads `answers` where a row has both; rename that column")
     log(f"{file.path}: {work.progress()}")
     return work
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 
 from vqa_tf.cli.review.decisions import Review
 from vqa_tf.cli.review.table_file import ChangedMeanwhile, Stamp
+from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 
 POLL_SECONDS = 0.2
@@ -54,7 +55,8 @@ class Syncer:
             raise UserError(
                 f"{problem} Your decisions are in {review.journal.path}; review the file again to add them."
             )
-        review.finish()
+        if review.journal.path.exists():
+            log(f"{review.journal.path} keeps the decisions whose rows are gone; delete it unless they will return")
 
     def _attempt(self) -> bool:
         """Bring the two in step, or note why that cannot be done. Returns False if trying again at once may help."""

@@ -25,6 +25,7 @@ class Table(abc.ABC):
         self.columns = tables.Columns(("image", "question"), rename, COLUMNS.__contains__)
         self.left_out: list[int] = []
         """The numbers of the rows that are not empty but cannot be reviewed."""
+        self.has_answer_lists = False
         self.rows = self._rows(self._records())
 
     @abc.abstractmethod
@@ -33,7 +34,7 @@ class Table(abc.ABC):
 
     @abc.abstractmethod
     def edited(self, changes: Changes) -> bytes:
-        """Return the file's bytes with these cells changed, and any column that they need added."""
+        """Return the file's bytes with these cells changed, and the columns that it lacks added."""
 
     def text_of(self, cell: Any) -> str:
         """Return what a cell says."""
@@ -59,6 +60,7 @@ class Table(abc.ABC):
         usable = []
         for number, cells in records:
             texts = {name: text for name, cell in cells.items() if (text := self.text_of(cell))}
+            self.has_answer_lists |= bool(cells.get("answers"))
             if "image" in texts and "question" in texts:
                 usable.append((number, cells, texts))
             else:
@@ -102,9 +104,9 @@ class Grid(Table):
     def _by_position(self, changes: Changes) -> dict[int, dict[int, Any]]:
         """Return the changes by row number and column index, with a heading for each column that is new."""
         positions = {name: index for index, name in enumerate(self._names)}
-        needed = {name for cells in changes.values() for name in cells}
-        missing = [name for name in EDITED if name in needed and name not in positions]
-        added = {name: self._first_free_column() + offset for offset, name in enumerate(missing)}
+        # All of them, since the readers know a table of answers, and so its escaped formulas, by its columns.
+        missing = [name for name in COLUMNS if name not in positions]
+        added = {name: index for index, name in enumerate(missing, start=self._first_free_column())}
         positions |= added
         headings = {index: self.heading_for(name) for name, index in added.items()}
         placed = {number: {positions[name]: cell for name, cell in cells.items()} for number, cells in changes.items()}

@@ -4,7 +4,7 @@ const MOST_QUESTIONS = 20; // kept on the page, and asked again of a new photo
 
 const byId = (id) => document.getElementById(id);
 const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
-const percent = (score) => `${Math.round(score * 100)}%`;
+const percent = (score) => (score === null ? "no score" : `${Math.round(score * 100)}%`);
 
 let photo = null;
 let asked = []; // the newest first

@@ -9,6 +9,7 @@ import pytest
 
 import vqa_tf
 from tests import toy
+from vqa_tf.cli.ask import split_arguments
 from vqa_tf.cli.main import main
 from vqa_tf.settings.training import TrainSettings
 
@@ -44,12 +45,37 @@ def test_from_a_settings_file_to_answers(run, data):
 
     _, output, errors = run("ask", data / "test/test0.png", "What colour is the band?", "Where?", "--json")
     first, _ = json.loads(output)
-    assert list(first) == ["question", "answer", "score", "top", "unknown_words"] and first["answer"] == "red"
+    assert list(first) == ["question", "answer", "score", "top", "unknown_words", "image"] and first["answer"] == "red"
     assert folder.strip() in errors
     assert run("predict", data / "test.csv", "--out", "results.json")[0] == 0
     summary = json.loads(run("evaluate", data / "test.csv", "--results", "results.json", "--json")[1])
     assert (summary["overall"], summary["questions"]) == (100, 24)
     assert re.search(r"overall +100\.00", run("evaluate", data / "test.csv")[1])
+
+
+def test_ask_takes_many_photos_and_a_file_of_questions(run, data, trained):
+    Path("q.txt").write_text("Where is the band?")
+    photos = [data / "test/test0.png", data / "test/test4.png", data / "test.csv"]
+    status, output, errors = run(
+        "ask", *photos, "What colour is the band", "--questions", "q.txt", "--model", trained()
+    )
+    assert status == 0 and "skipping 1 of the files" in errors
+    assert [line.split("  ")[2].split()[0] for line in output.splitlines()] == ["red", "top", "green", "bottom"]
+    assert run("ask", data / "train", "--questions", "q.txt", "--model", trained(), "--out", "a.csv")[1] == "a.csv\n"
+    assert run("train", "a.csv", "--features", "thumbnail", "--steps", 1)[2].endswith("not accuracy\n")
+
+
+@pytest.mark.parametrize(
+    "mistyped", ["fotos", "b.JPG", "my photo.jpg", "gone/*.png", "Holiday Pics/2024", "Holiday Picts", "фото/лето"]
+)
+def test_a_mistyped_path_is_an_error_and_not_a_question(run, mistyped):
+    Path("Holiday Pics").mkdir()
+    assert run("ask", "Holiday Pics", mistyped, "What is this?")[0].startswith(f"{mistyped} does not exist")
+
+
+def test_a_question_is_not_taken_for_a_path():
+    questions = ["is it red/blue", "Is this like cat.jpg?", "Colour?", "这是什么", "what is at https://a.example"]
+    assert split_arguments([".", *questions]) == (["."], questions)
 
 
 def test_flags_overrule_rival_values_of_the_settings_file(run, data, trained):

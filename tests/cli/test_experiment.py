@@ -130,7 +130,7 @@ def test_a_row_that_would_train_word_vectors_is_named_before_anything_runs(row, 
     assert not Path("runs").exists()
 
 
-@pytest.mark.parametrize(("name", "cell"), [("@A1", "'@A1"), ("\t-1", "'\t'-1"), ("a;=A1", "a;'=A1"), ("a-b", "a-b")])
+@pytest.mark.parametrize(("name", "cell"), [("@A1", "'@A1"), ("\t-A1", "'\t'-A1"), ("a;=A1", "a;'=A1"), ("a-b", "a-b")])
 def test_no_part_of_a_name_becomes_a_formula(name, cell):
     (row,) = csv.DictReader(as_csv([(ExperimentRow(name=name), [{"overall": 1.0}])]).splitlines())
     assert row["row"] == cell

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vqa_tf.core.arrays import chunked, factorize
 from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
 from vqa_tf.data.checking import photo_problems, valid_examples
 from vqa_tf.data.example import Example
 from vqa_tf.data.images import Photo
@@ -19,7 +21,7 @@ if TYPE_CHECKING:
     from vqa_tf.answering.attention import Attention
 
 NOT_SURE = "not sure"
-_BATCH_ROWS = 48
+_MAX_BATCH_ROWS = 256
 _MAX_NAMED_CHOICES = 10
 
 
@@ -42,10 +44,13 @@ class Query:
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """A possible answer, with the model's estimate from 0 to 1 of the probability that it is right."""
+    """A possible answer, with the model's estimate from 0 to 1 of the probability that it is right.
+
+    The score is None only for a remote model whose server gives no log-probabilities.
+    """
 
     answer: str
-    score: float
+    score: float | None
 
 
 @dataclass(slots=True)
@@ -64,12 +69,32 @@ class Ranking:
     all_scores: np.ndarray | None = None
     attention: Attention | None = None
 
+    def is_sure(self, min_score: float) -> bool:
+        """Return False if the best answer, or the lack of one, scores below `min_score`."""
+        score = self.candidates[0].score if self.candidates else 0
+        if score is None and min_score:
+            raise UserError("This model's server gives no scores; leave --min-score out.")
+        return score is None or score >= min_score
+
+    def best_answer(self, min_score: float = 0) -> str:
+        """Return the best answer, "not sure" if it scores below `min_score`, or an empty text if there is none."""
+        if not self.is_sure(min_score):
+            return NOT_SURE
+        return self.candidates[0].answer if self.candidates else ""
+
 
 class Answerer(ABC):
     """Anything that answers questions about photos. One thread at a time may use it.
 
     A subclass needs only `answer`. A model that scores a fixed list of answers derives from `Classifier`.
+
+    Attributes:
+        name: What the `model` column of a table calls it.
+        photos_per_batch: The number of photos that a long job asks about between two saves of its progress.
     """
+
+    name = "model"
+    photos_per_batch = 16
 
     @abstractmethod
     def answer(self, queries: Sequence[Query], top: int, *, explain: bool = False) -> list[Ranking]:
@@ -86,17 +111,26 @@ class Answerer(ABC):
 
     def answer_examples(self, examples: Sequence[Example], top: int) -> Iterator[tuple[np.ndarray, list[Ranking]]]:
         """Answer a whole file. Yields positions in `examples` with their rankings, in batches and in any order."""
-        for rows in batches_by_photo(examples):
+        for rows in batches_by_photo(examples, self.photos_per_batch):
             batch = (examples[row] for row in rows)
             yield rows, self.answer([Query(row.image, row.question, row.choices) for row in batch], top)
 
+    def bad_photos(self, images: Sequence[Path]) -> dict[Path, str]:
+        """Return the problem with each photo that the model cannot use."""
+        return photo_problems(images)
+
     def valid_examples(self, file: QuestionFile) -> list[Example]:
         """Return the file's examples, or raise one error that names every row that could not be answered."""
-        return valid_examples([file], photo_problems)[0]
+        return valid_examples([file], self.bad_photos)[0]
 
     def unknown_words(self, question: str) -> list[str]:
         """Return the words of `question` that the model does not know."""
         return []
+
+    @property
+    def fingerprint(self) -> str:
+        """Text that differs whenever the answers would, so that a job never resumes with another model's."""
+        return self.name
 
     @property
     def answers(self) -> Sequence[str]:
@@ -119,9 +153,12 @@ class Answerer(ABC):
         return {}
 
 
-def batches_by_photo(examples: Sequence[Example]) -> Iterator[np.ndarray]:
-    """Yield positions in `examples`, in batches that keep each photo's questions next to each other."""
-    return chunked(np.argsort(factorize(example.image for example in examples)[1], kind="stable"), _BATCH_ROWS)
+def batches_by_photo(examples: Sequence[Example], photos: int) -> Iterator[np.ndarray]:
+    """Yield positions in `examples`, in batches that each hold the questions about up to `photos` photos."""
+    images, photo = factorize(example.image for example in examples)
+    order = np.argsort(photo, kind="stable")
+    for rows in np.split(order, np.searchsorted(photo[order], range(photos, len(images), photos))):
+        yield from chunked(rows, _MAX_BATCH_ROWS)
 
 
 def log_unscored(choices: Sequence[str]) -> None:

@@ -1,15 +1,23 @@
-"""The `ask` command, which answers questions about one photo."""
+"""The `ask` command, which answers the same questions about one photo or many."""
 
-from collections.abc import Iterable, Sequence
+import collections
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from vqa_tf.answering.answerer import NOT_SURE, Answerer, Candidate, Query, Ranking, log_unscored
+from vqa_tf.answering.answerer import Answerer, Candidate, Ranking, log_unscored
+from vqa_tf.answering.labelling import Journal, PhotoJob, check_new_table, open_journal, save_table, table_row
 from vqa_tf.answering.loading import ModelLike, load_model
+from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import exists
 from vqa_tf.core.outputs import check_writable, write_files
-from vqa_tf.data.images import open_photo
+from vqa_tf.data.answer_table import check_table_path
+from vqa_tf.data.images import Photo, open_photo
+from vqa_tf.data.photo_search import PhotoLike, as_photo, find_photos, is_collection
+from vqa_tf.data.question_list import read_question_list
+from vqa_tf.data.writing import relative_to
 from vqa_tf.settings.answering import AskSettings
 from vqa_tf.settings.options import AskOptions
 from vqa_tf.text.tokenizer import question_problem
@@ -22,80 +30,139 @@ class Reply:
     Attributes:
         question: The question as it was asked.
         answer: The best answer, or "not sure" if its score is below `min_score`.
-        score: The best answer's score, from 0 to 1.
+        score: The best answer's score from 0 to 1, or None if a remote model gives none.
         top: The best answers with their scores, best first.
         unknown_words: The words of the question that the model does not know.
+        image: The photo's path or, for a photo in memory, its position among the photos, from 0.
     """
 
     question: str
     answer: str
-    score: float
+    score: float | None
     top: list[Candidate]
     unknown_words: list[str]
+    image: str | int = 0
 
     @classmethod
-    def of(cls, question: str, ranking: Ranking, answerer: Answerer, min_score: float) -> Reply:
-        if not ranking.candidates:
+    def of(cls, question: str, ranking: Ranking, answerer: Answerer, min_score: float, image: str | int = 0) -> Reply:
+        """Make a reply from a ranking. A fixed list of answers that has none of the choices is the user's mistake."""
+        if answerer.answers and not ranking.candidates:
             choices = ", ".join(map(repr, ranking.unscored))
             raise UserError(f"The model can score none of {choices} for {question!r}; leave --choice out.")
-        best = ranking.candidates[0]
-        answer = best.answer if best.score >= min_score else NOT_SURE
-        return cls(question, answer, best.score, ranking.candidates, answerer.unknown_words(question))
+        score = ranking.candidates[0].score if ranking.candidates else None
+        unknown_words = answerer.unknown_words(question)
+        return cls(question, ranking.best_answer(min_score), score, ranking.candidates, unknown_words, image)
 
     def __str__(self) -> str:
-        width = max(len(candidate.answer) for candidate in self.top)
-        lines = [f"{self.question}  {self.answer}"]
-        lines += [f"  {candidate.answer:<{width}}  {candidate.score:.2f}" for candidate in self.top]
+        width = max((len(candidate.answer) for candidate in self.top), default=0)
+        lines = [f"{self.question}  {self.answer or '(no answer)'}"]
+        lines += [f"  {entry.answer:<{width}}  {entry.score:.2f}" for entry in self.top if entry.score is not None]
         if self.unknown_words:
             lines.append(f"  words that the model does not know: {', '.join(self.unknown_words)}")
         return "\n".join(lines)
 
 
 def ask(
-    photo: str | Path | bytes, questions: str | Sequence[str], model: ModelLike = None, **options: Unpack[AskOptions]
+    photo: PhotoLike | Iterable[PhotoLike],
+    questions: str | Sequence[str] | Path,
+    model: ModelLike = None,
+    **options: Unpack[AskOptions],
 ) -> list[Reply]:
-    """Answer questions about a photo.
+    """Answer each question about each photo.
 
     Args:
-        photo: A file's path or its bytes.
-        questions: One question or several.
+        photo: A path, a file's bytes, an open file, a Pillow image, an RGB array, a folder, or a list of any of them.
+            In a folder or a list, a bad photo is named on standard error and left out.
+        questions: One question, several, or the `Path` of a file that lists them.
         model: What `load_model` takes or returns. By default, the newest run or else the ready model.
-        **options: The command's options, such as `top` and `choice`.
+        **options: The command's options, such as `top`, `choice` and `out`.
 
     Returns:
-        A reply for each question.
+        A reply for each photo and question, photo by photo.
 
     Example:
         >>> vqa_tf.ask("zebra.jpg", "What animal is this?")[0].answer
         'zebra'
+        >>> replies = vqa_tf.ask("photos", ["What fruit is this?", "Is it ripe?"], "blip", out="answers.csv")
     """
-    settings = AskSettings.of(options)
+    replies: list[Reply] = []
+    ask_each(photo, questions, model, AskSettings.of(options), replies.append)
+    return replies
+
+
+def ask_each(
+    photo: PhotoLike | Iterable[PhotoLike],
+    questions: str | Sequence[str] | Path,
+    model: ModelLike,
+    settings: AskSettings,
+    on_reply: Callable[[Reply], object],
+) -> None:
+    """Do what `ask` does, but pass each reply to `on_reply` as it comes, so that none stays in memory."""
+    if isinstance(questions, Path):
+        questions = read_question_list(questions)
     questions = checked_questions([questions] if isinstance(questions, str) else questions)
-    if settings.explain and settings.explain.suffix.lower() != ".png":
-        raise UserError(f"--explain writes a PNG file; end its name in .png, not {settings.explain.name!r}.")
-    if not questions:
-        return []
-    if settings.explain and (settings.overwrite or not settings.explain.exists()):  # a repeat writes nothing
-        check_writable(settings.explain)
-    answerer = load_model(model, precomputed=settings.precomputed)
+    is_many, photos = is_collection(photo), find_photos(photo)
+    if not photos and isinstance(photo, str | Path | list) and photo:
+        raise UserError("There are no photos there; name JPEG, PNG, WebP or HEIC files, or a folder of them.")
+    _check_outputs(settings, photos, len(photos) * len(questions))
+    if not questions or not photos:
+        return
+    answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)
     if settings.explain and not answerer.has_attention:
         raise UserError("--explain needs the folder of a grounded or coattention model; others and exports show none.")
+    for path in photos:  # a model on precomputed vectors needs no file
+        if isinstance(path, Path) and not exists(path) and answerer.bad_photos([path]):
+            raise UserError(f"{path} does not exist; correct the path.")
 
-    photo = photo if isinstance(photo, bytes) else Path(photo)
-    queries = [Query(photo, question, settings.choice) for question in questions]
-    rankings = answerer.answer(queries, settings.top, explain=bool(settings.explain))
-    pairs = zip(questions, rankings, strict=True)
-    replies = [Reply.of(question, ranking, answerer, settings.min_score) for question, ranking in pairs]
-    log_unscored([choice for ranking in rankings for choice in ranking.unscored])
+    def replies(journal: Journal | None) -> Iterator[tuple[Reply, Ranking]]:
+        unscored: dict[str, None] = {}
+        explain = bool(settings.explain)
+        job = PhotoJob(answerer, questions, settings.choice, settings.top, journal, is_many, explain)
+        for image, question, ranking in job.run(photos):
+            on_reply(reply := Reply.of(question, ranking, answerer, settings.min_score, image))
+            unscored |= dict.fromkeys(ranking.unscored)
+            yield reply, ranking
+        log_unscored(list(unscored))
 
+    if settings.out:
+        relative = relative_to(settings.out.parent)
+        with open_journal(settings.out, answerer, settings.top) as journal:
+            rows = (
+                table_row(relative(Path(str(reply.image))), reply.question, ranking, answerer, settings.min_score)
+                for reply, ranking in replies(journal)
+            )
+            save_table(settings.out, rows, settings.overwrite)
+    elif settings.explain:
+        _draw_attention(as_photo(photos[0]), list(replies(None)), settings.explain, settings.overwrite)
+    else:
+        collections.deque(replies(None), maxlen=0)
+    unknown = dict.fromkeys(word for question in questions for word in answerer.unknown_words(question))
+    if unknown and (is_many or settings.out):
+        log(f"words that the model does not know: {', '.join(unknown)}")
+
+
+def _check_outputs(settings: AskSettings, photos: Sequence[PhotoLike], rows: int) -> None:
+    """Raise now what writing `--out` or `--explain` would raise after the slow work."""
     if settings.explain:
-        from vqa_tf.answering.attention import attention_picture
+        if settings.explain.suffix.lower() != ".png":
+            raise UserError(f"--explain writes a PNG file; end its name in .png, not {settings.explain.name!r}.")
+        if len(photos) > 1 or settings.out:
+            raise UserError("--explain draws the attention on one photo; name just one, and leave --out out.")
+        if settings.overwrite or not settings.explain.exists():  # a repeat writes nothing
+            check_writable(settings.explain)
+    if settings.out:
+        if not all(isinstance(photo, Path) for photo in photos):
+            raise UserError("A table names each photo's file; save the photos first, or leave `out` out.")
+        check_table_path(settings.out, rows)
+        check_new_table(settings.out, settings.overwrite)
 
-        attentions = [ranking.attention for ranking in rankings if ranking.attention]
-        captions = [f"{reply.answer} ({reply.score:.0%})" for reply in replies]
-        picture = attention_picture(open_photo(photo), attentions, captions)
-        write_files({settings.explain: picture}, overwrite=settings.overwrite)
-    return replies
+
+def _draw_attention(photo: Photo, results: Sequence[tuple[Reply, Ranking]], path: Path, overwrite: bool) -> None:
+    from vqa_tf.answering.attention import attention_picture
+
+    attentions = [ranking.attention for _, ranking in results if ranking.attention]
+    captions = [f"{reply.answer} ({reply.score:.0%})" for reply, _ in results]
+    write_files({path: attention_picture(open_photo(photo), attentions, captions)}, overwrite=overwrite)
 
 
 def checked_questions(questions: Iterable[str]) -> list[str]:

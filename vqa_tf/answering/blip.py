@@ -62,12 +62,15 @@ class Blip(Answerer):
         'zebra'
     """
 
+    name = "blip"
+    photos_per_batch = 1
+
     def __init__(self, size: int = 384, precision: str = "int8", weights: PretrainedWeights = BLIP) -> None:
         if size not in SIZES:
             raise UserError(f"BLIP's size must be a multiple of 16 from {SIZES[0]} to {SIZES[-1]}, not {size!r}.")
         if precision not in PRECISIONS:
             raise UserError(f"BLIP's precision must be {' or '.join(PRECISIONS)}, not {precision!r}.")
-        self.size, self.precision = size, precision
+        self.size, self.precision, self._revision = size, precision, weights.revision
         self._runtime = BlipRuntime(weights, size, precision)
         self._tokenizer = _load_tokenizer(weights)
         special = map(self._tokenizer.token_to_id, ("[CLS]", "[SEP]", "[UNK]", "[PAD]", "[MASK]"))
@@ -75,6 +78,10 @@ class Blip(Answerer):
         self._start = self._tokenizer.get_vocab_size()  # [DEC] and [ENC] follow the tokeniser's own vocabulary
         self._never_written = [self._first, self._unknown, *unused, self._start, self._start + 1]
         self._last_photo: tuple[bytes, Memory] | None = None
+
+    @property
+    def fingerprint(self) -> str:
+        return f"blip {self._revision} {self.size} {self.precision}"
 
     def answer(self, queries: Sequence[Query], top: int, *, explain: bool = False) -> list[Ranking]:
         rows_by_photo: dict[Photo, list[int]] = defaultdict(list)

@@ -17,10 +17,8 @@ from vqa_tf.core.hashing import digest
 from vqa_tf.core.litert import signature_runner
 from vqa_tf.core.manifest import damaged, folder_digest, load_manifest
 from vqa_tf.core.weights import WEIGHTS, read_arrays
-from vqa_tf.data.checking import valid_examples
 from vqa_tf.data.example import Example
 from vqa_tf.data.images import Photo
-from vqa_tf.data.reading import QuestionFile
 from vqa_tf.features.inputs import PhotoInputs
 from vqa_tf.models import get_architecture
 from vqa_tf.settings.training import ModelSettings
@@ -41,9 +39,11 @@ class ModelFolder(Classifier):
 
     photo_inputs: PhotoInputs
     max_words: int
+    photos_per_batch = 64
 
     def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
         self.path, self.manifest, self.digest = path, manifest, folder_digest(path)
+        self.name = path.resolve().name
 
     @functools.cached_property
     def keras_model(self) -> KerasModel:
@@ -70,8 +70,12 @@ class ModelFolder(Classifier):
         outputs, words = self._run_photos(photos, questions), list(map(self.metadata.vocabulary.tokenizer, questions))
         return outputs["scores"], attention_of(outputs, words, self.photo_inputs)
 
-    def valid_examples(self, file: QuestionFile) -> list[Example]:
-        return valid_examples([file], self.photo_inputs.bad_photos)[0]
+    def bad_photos(self, images: Sequence[Path]) -> dict[Path, str]:
+        return self.photo_inputs.bad_photos(images)
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([self.digest, [source.fingerprint for source in self.photo_inputs.sources]])
 
     @property
     def feature_shapes(self) -> Mapping[str, tuple[int, ...]]:

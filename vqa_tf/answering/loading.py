@@ -1,5 +1,6 @@
 """Opening whatever `--model` names."""
 
+import re
 from pathlib import Path
 
 from vqa_tf.answering.answerer import Answerer
@@ -7,6 +8,7 @@ from vqa_tf.answering.folder import load_folder
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.manifest import MANIFEST, read_manifest
+from vqa_tf.data.photo_search import is_url
 from vqa_tf.settings.training import RUNS
 
 READY = Path(__file__).parents[1] / "ready"
@@ -14,13 +16,16 @@ READY = Path(__file__).parents[1] / "ready"
 ModelLike = Answerer | str | Path | None
 
 
-def load_model(model: ModelLike = None, *, precomputed: str | Path | None = None) -> Answerer:
+def load_model(
+    model: ModelLike = None, *, precomputed: str | Path | None = None, remote_model: str | None = None
+) -> Answerer:
     """Open a model once, to pass to `ask`, `predict` and `evaluate` many times.
 
     Args:
-        model: A model folder, an export, "ready" or "blip". By default, the newest run in ./runs or else the
-            ready model.
+        model: A model folder, an export, "ready", "blip", or the URL of a server with OpenAI's chat protocol.
+            By default, the newest run in ./runs or else the ready model.
         precomputed: A file of photo vectors to use in place of the one that the model was trained on.
+        remote_model: The server's name for its model, if `model` is a URL.
 
     Example:
         >>> model = vqa_tf.load_model("runs/fruit")
@@ -28,9 +33,15 @@ def load_model(model: ModelLike = None, *, precomputed: str | Path | None = None
     """
     if isinstance(model, Answerer):
         return model
+    if precomputed and is_large_model(model):
+        raise UserError("This model reads the photos themselves, not their vectors; leave --precomputed out.")
+    if is_url(model):
+        from vqa_tf.answering.remote import RemoteModel
+
+        return RemoteModel(str(model), remote_model or "")
+    if remote_model and model is None:
+        raise UserError("--remote-model needs its server's address; give --model http://HOST:PORT/v1.")
     if is_named(model, "blip"):
-        if precomputed:
-            raise UserError("blip reads the photos themselves, not their vectors; leave --precomputed out.")
         from vqa_tf.answering.blip import Blip
 
         return Blip()
@@ -52,15 +63,21 @@ def is_named(model: str | Path | None, name: str) -> bool:
     return str(model) == name and not Path(name, MANIFEST).exists()
 
 
+def is_large_model(model: str | Path | None) -> bool:
+    """Return True for `blip` and for a server's URL, which have no folder."""
+    return is_named(model, "blip") or is_url(model)
+
+
 def model_folder(model: str | Path | None) -> Path:
     """Return the folder that `model` names. None stands for the newest finished run, or else the ready model."""
-    if is_named(model, "blip"):
+    if is_named(model, "blip") or re.match(r"https?:[/\\]", str(model), re.IGNORECASE):  # a Path has one slash
+        name, option = ("blip", "blip") if is_named(model, "blip") else ("A remote model", "URL --remote-model NAME")
         raise UserError(
-            "blip only answers questions, and cannot be exported, taught, fused or trained; label your photos with it "
-            "(vqa-tf ask PHOTOS QUESTION --model blip --out answers.csv), then train a model on that file."
+            f"{name} only answers questions, and cannot be exported, taught, fused or trained; label your photos with "
+            f"it (vqa-tf ask PHOTOS QUESTION --model {option} --out answers.csv), then train a model on that file."
         )
     if model is not None:
-        return READY if is_named(model, "ready") else Path(model)
+        return READY if is_named(model, "ready") else Path(model).expanduser()
     manifests = sorted(RUNS.glob(f"*/{MANIFEST}"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
     folders = (manifest.parent for manifest in manifests)
     folder = next((folder for folder in folders if read_manifest(folder)["kind"] in ("model", "fusion")), READY)

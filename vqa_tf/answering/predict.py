@@ -1,52 +1,120 @@
-"""`predict`: an answer to every question of a file."""
+"""The `predict` command, which answers every question of a file."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Unpack
 
 import numpy as np
 
-from vqa_tf.answering.answerer import NOT_SURE, Answerer, log_unscored
+from vqa_tf.answering.answerer import Answerer, Ranking, log_unscored
+from vqa_tf.answering.labelling import Journal, check_new_table, open_journal, save_table, table_row
 from vqa_tf.answering.loading import ModelLike, load_model
-from vqa_tf.core.console import progress_bar
+from vqa_tf.core.console import log, progress_bar
+from vqa_tf.core.errors import UserError
 from vqa_tf.core.outputs import check_writable, write_json
+from vqa_tf.data.answer_table import COLUMNS, FORMATS, check_table_path
+from vqa_tf.data.checking import distinct_images, valid_examples
 from vqa_tf.data.example import Example
-from vqa_tf.data.reading import read_questions
+from vqa_tf.data.reading import QuestionFile, read_questions
+from vqa_tf.data.writing import relative_to
 from vqa_tf.settings.answering import PredictSettings
 from vqa_tf.settings.options import PredictOptions
 
+_TABLE_TOP = 5
+
 
 def predict(data: str | Path, model: ModelLike = None, **options: Unpack[PredictOptions]) -> list[dict[str, Any]]:
-    """The official results format, in the order of the input. The `options` are those of `PredictSettings`."""
+    """Answer every question of a file. With `out`, a stopped job resumes when it is run again.
+
+    Args:
+        data: A file of photos and questions.
+        model: What `load_model` takes or returns. By default, the newest run or else the ready model.
+        **options: The command's options. An `out` that ends in .csv, .xlsx or .jsonl gets a table, which leaves out
+            the rows of bad photos; any other gets the official VQA results format.
+
+    Returns:
+        The official results format, in the order of the input.
+
+    Example:
+        >>> vqa_tf.predict("test.csv", "runs/shop")[0]
+        {'question_id': 0, 'answer': 'red'}
+    """
     settings = PredictSettings.of(options)
-    if settings.out:
-        check_writable(settings.out)
+    out = settings.out
+    is_table = out is not None and out.suffix.lower() in FORMATS
+    if out:
+        check_new_table(out, settings.overwrite) if is_table else check_writable(out)
     file = read_questions(Path(data), settings)
-    answerer = load_model(model, precomputed=settings.precomputed)
-    examples = answerer.valid_examples(file)
-    answers = unless_unsure(*best_answers(answerer, examples), settings.min_score)
-    results = [{"question_id": row.id, "answer": answer} for row, answer in zip(examples, answers, strict=True)]
-    if settings.out:
-        write_json(settings.out, results, overwrite=settings.overwrite)
+    if out and is_table:
+        check_table_path(out, len(file.examples))
+    answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)
+    examples = _with_good_photos(file, answerer) if is_table else answerer.valid_examples(file)
+    if not out:
+        return _official_results(examples, rank_examples(answerer, examples), settings.min_score)
+
+    top = _TABLE_TOP if is_table else 1
+    with open_journal(out, answerer, top) as journal:
+        keys = _fill_journal(journal, answerer, examples, top)
+        results = _official_results(examples, map(journal.__getitem__, keys), settings.min_score)
+        if is_table:
+            relative = relative_to(out.parent)
+            rows = (
+                table_row(relative(example.image), example.question, journal[key], answerer, settings.min_score)
+                | {"id": example.id, "choices": example.choices}
+                for example, key in zip(examples, keys, strict=True)
+            )
+            has_choices = any(example.choices for example in examples)
+            save_table(out, rows, settings.overwrite, (*COLUMNS, "id", *["choices"] * has_choices))
+        else:
+            write_json(out, results, overwrite=settings.overwrite)
     return results
 
 
-def unless_unsure(answers: Sequence[str], confidences: np.ndarray, min_score: float) -> list[str]:
-    return [
-        answer if score >= min_score else NOT_SURE for answer, score in zip(answers, confidences.tolist(), strict=True)
-    ]
+def rank_examples(answerer: Answerer, examples: Sequence[Example]) -> list[Ranking]:
+    """Return each example's ranking, with only its best answer."""
+    rankings: dict[int, Ranking] = {}
+    for rows, batch in _answer_with_progress(answerer, examples, top=1):
+        rankings.update(zip(rows.tolist(), batch, strict=True))
+    return [rankings[row] for row in range(len(examples))]
 
 
-def best_answers(answerer: Answerer, examples: Sequence[Example]) -> tuple[list[str], np.ndarray]:
-    """Return each example's answer and its score. The answer is empty if the model can score none of its choices."""
-    answers, scores = [""] * len(examples), [0.0] * len(examples)
+def _answer_with_progress(
+    answerer: Answerer, examples: Sequence[Example], top: int
+) -> Iterator[tuple[np.ndarray, list[Ranking]]]:
     unscored: list[str] = []
     with progress_bar("answering", total=len(examples), unit="question") as bar:
-        for rows, rankings in answerer.answer_examples(examples, top=1):
-            for row, ranking in zip(rows.tolist(), rankings, strict=True):
-                unscored += ranking.unscored
-                for best in ranking.candidates:
-                    answers[row], scores[row] = best.answer, best.score
+        for rows, rankings in answerer.answer_examples(examples, top):
+            yield rows, rankings
+            unscored += [choice for ranking in rankings for choice in ranking.unscored]
             bar.update(len(rows))
     log_unscored(unscored)
-    return answers, np.array(scores)
+
+
+def _fill_journal(journal: Journal, answerer: Answerer, examples: Sequence[Example], top: int) -> list[str]:
+    """Answer the examples that the journal lacks, and return every example's key."""
+    keys = [journal.key(example.image, example.question, example.choices) for example in examples]
+    new = {key: example for key, example in zip(keys, examples, strict=True) if key not in journal}
+    new_keys = list(new)
+    for rows, rankings in _answer_with_progress(answerer, list(new.values()), top):
+        journal.add([new_keys[row] for row in rows], rankings)
+    return keys
+
+
+def _official_results(
+    examples: Sequence[Example], rankings: Iterable[Ranking], min_score: float
+) -> list[dict[str, Any]]:
+    pairs = zip(examples, rankings, strict=True)
+    return [{"question_id": example.id, "answer": ranking.best_answer(min_score)} for example, ranking in pairs]
+
+
+def _with_good_photos(file: QuestionFile, answerer: Answerer) -> list[Example]:
+    """Name each damaged photo and leave its rows out. A missing photo is a mistake in the file, and an error."""
+    problems = answerer.bad_photos(distinct_images(file.examples))
+    valid_examples([file], lambda _: {image: problem for image, problem in problems.items() if not image.exists()})
+    for problem in problems.values():
+        log(problem)
+    if not (examples := [example for example in file.examples if example.image not in problems]):
+        raise UserError("None of the photos can be used; see the lines above.")
+    if problems:
+        log(f"left out {len(file.examples) - len(examples):,} of the {len(file.examples):,} rows, for those photos")
+    return examples

@@ -1,6 +1,8 @@
 """The `Example` record, and the VQA question type and answer type of an example."""
 
 import functools
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +26,8 @@ class Example(NamedTuple):
     """Rows of one group stay on one side of the validation split."""
     origin: str = ""
     """The file and row to name in messages, such as "train.csv row 12"."""
+    model: str | None = None
+    """The model that gave the answer, or None if a person wrote or checked it."""
 
 
 ANSWER_TYPES = ("yes/no", "number", "other")
@@ -58,3 +62,8 @@ def answer_type(example: Example) -> str:
     if answer in ("yes", "no"):
         return "yes/no"
     return "number" if answer.replace(".", "", 1).isdecimal() else "other"
+
+
+def model_labels(examples: Iterable[Example]) -> dict[str, int]:
+    """Return the number of rows that each model answered and no person checked."""
+    return dict(Counter(example.model for example in examples if example.model).most_common())

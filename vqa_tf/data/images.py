@@ -75,7 +75,7 @@ def open_photo(photo: Photo, *, min_side: int | None = None) -> Image.Image:
         with _allow_pixels(image.width * image.height):
             image.load()
         ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        return to_rgb(image)
     except UnidentifiedImageError:
         raise UserError(f"{name} is not a picture that can be read; save it as JPEG or PNG.") from None
     except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, Image.DecompressionBombError):
@@ -91,7 +91,7 @@ def photo_problem(photo: Photo) -> str | None:
     return None
 
 
-def _to_rgb(image: Image.Image) -> Image.Image:
+def to_rgb(image: Image.Image) -> Image.Image:
     """Convert an image to RGB, with a white background behind any transparency."""
     if image.mode.startswith("I"):  # 16-bit grey, which Pillow's own conversion clips to white
         image = Image.fromarray((np.asarray(image) >> 8).clip(0, 255).astype(np.uint8))

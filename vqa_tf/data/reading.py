@@ -12,9 +12,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
-from vqa_tf.core.files import file_kind, read_json
+from vqa_tf.core.files import WORKBOOKS, file_kind, read_json
 from vqa_tf.data import tables
+from vqa_tf.data.answer_table import is_answer_table, is_checked, unescape_formula
 from vqa_tf.data.example import Example
 from vqa_tf.data.photo_paths import photo_locator
 from vqa_tf.data.tables import Record
@@ -24,7 +26,9 @@ from vqa_tf.text.tokenizer import question_problem
 COLUMNS = ("id", "image", "question", "answer", "answers", "choices", "question_type", "answer_type")
 NO_ANSWER = "it has no answer; write one or remove the row"
 _ALIASES = {"question_id": "id", "multiple_choices": "choices"}
-_STANDARD_KEYS = frozenset((*COLUMNS, "group")) - {"answer"}  # the keys in files that `split` writes
+_STANDARD_KEYS = frozenset((*COLUMNS, "group", "model", "checked")) - {
+    "answer"
+}  # the keys in files that `split` writes
 _QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "'\"")
 _NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED}))++\s*\]")
 _WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})([.,]0)?")
@@ -57,17 +61,19 @@ def read_questions(
         lambda name: name in (*COLUMNS, group_column) or bool(_NUMBERED.fullmatch(name)),
         _STANDARD_KEYS if all(rename(name) in (name, f"other_{name}") for name in _STANDARD_KEYS) else frozenset(),
     )
-    locate = _locator(path, settings.images)
+    locate = table_photo_locator(path, settings.images)
     file = QuestionFile(path)
     location_of_id: dict[int | str, str] = {}
-    unanswered = []
-    name = str(path)
+    unanswered, declined = [], 0
+    name, is_csv = str(path), file_kind(path) not in (*WORKBOOKS, ".json", ".jsonl", ".ndjson")
     with _gc_paused():
         for position, record in enumerate(_records(path, settings, columns)):
             origin = f"{name} {record.location}"
             try:
                 if record.problem:
                     raise ValueError(record.problem)
+                if is_csv and is_answer_table(record.values):
+                    record.values = {key: unescape_formula(cell) for key, cell in record.values.items()}
                 has_standard_keys = (
                     group and group_column not in record.values and record.values.keys() <= _STANDARD_KEYS
                 )
@@ -82,11 +88,16 @@ def read_questions(
             except ValueError as problem:
                 file.problems.append(f"{origin}: {problem}.")
                 continue
+            if need_answers and example.model and not example.answers:
+                declined += 1
+                continue
             file.examples.append(example)
             if need_answers and not example.answers:
                 unanswered.append(f"{origin}: {NO_ANSWER}.")
     if not file.examples and not file.problems:
-        raise UserError(f"{path} holds no questions.")
+        raise UserError(f"{path} holds no {'answers; fill some in with `vqa-tf review`' if declined else 'questions'}.")
+    if declined:
+        log(f"leaving out {declined:,} rows of {path} that the model did not answer")
     if unanswered and len(unanswered) == len(file.examples):
         raise UserError(
             f"{path} has no answers; add an 'answer' column, name yours with --column answer=NAME, "
@@ -98,7 +109,7 @@ def read_questions(
     return file
 
 
-def _locator(path: Path, images: Path | None) -> Callable[[str], Path]:
+def table_photo_locator(path: Path, images: Path | None) -> Callable[[str], Path]:
     """Return a function that finds photos under `images`, or beside the file if `images` is None.
 
     `split` writes paths that start with "../", and --images may still be set when they are read. Such a path is
@@ -178,7 +189,12 @@ def _parse_example(
         _text(values, "answer_type") or None,
         (_text(values, group) or None) if group else None,
         origin,
+        _unchecked_model(values) if is_answer_table(values) else None,
     )
+
+
+def _unchecked_model(values: dict[str, Any]) -> str | None:
+    return None if is_checked(values.get("checked")) else sys.intern(_text(values, "model")) or None
 
 
 def _identifier(values: dict[str, Any], position: int) -> int | str:

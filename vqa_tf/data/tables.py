@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import python_calamine
 
@@ -21,6 +21,10 @@ from vqa_tf.core.files import MAX_TEXT_BYTES, WORKBOOKS, check_zip_size, file_ki
 MAX_CELLS = 100_000_000  # calamine's own limit for a sheet
 _SEPARATORS = ",\t;|"
 _TITLE_ROWS = 50
+
+
+class MissingColumnError(UserError):
+    """A table has no heading for a column that is required."""
 
 
 @dataclass(slots=True)
@@ -47,6 +51,13 @@ class Columns:
     def are_in(self, row: Sequence[Any]) -> bool:
         """Return True if `row` is a header that has every required column."""
         return set(self.required) <= {self.rename(cell_text(cell)) for cell in row}
+
+
+class Dialect(NamedTuple):
+    """How a CSV-like file divides its cells."""
+
+    separator: str
+    quoted: bool
 
 
 def cell_text(cell: Any) -> str:
@@ -79,7 +90,8 @@ def read_records(path: Path, columns: Columns, sheet: str | None = None) -> Iter
     """Return the records of a workbook, a JSON or JSON Lines file, or a delimited text file."""
     kind = file_kind(path)
     if kind in WORKBOOKS:
-        return _table_records(path, _workbook_rows(path, columns, sheet), columns)
+        _, rows = read_sheet(path, columns, sheet)
+        return _table_records(path, ([cell_text(cell) for cell in row] for row in rows), columns)
     if kind in (".json", ".jsonl", ".ndjson"):
         return json_records(json_items(path, json_content(path)), columns)
     return _table_records(path, _delimited_rows(path, columns), columns)
@@ -130,7 +142,8 @@ def _lines(text: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
 
 
-def _workbook_rows(path: Path, columns: Columns, sheet: str | None) -> Iterator[list[str]]:
+def read_sheet(path: Path, columns: Columns, sheet: str | None) -> tuple[str, list[list[Any]]]:
+    """Return the name and the cells, from A1 on, of the given sheet or else the one with the required columns."""
     try:
         if zipfile.is_zipfile(path):
             check_zip_size(path, MAX_TEXT_BYTES)
@@ -150,14 +163,19 @@ def _workbook_rows(path: Path, columns: Columns, sheet: str | None) -> Iterator[
     matching = [name for name, rows in sheets.items() if any(map(columns.are_in, rows[:_TITLE_ROWS]))]
     if len(matching) > 1:
         raise UserError(f"Several sheets of {path} fit ({', '.join(matching)}); choose one with --sheet.")
-    return ([cell_text(cell) for cell in row] for row in sheets[(matching or names)[0]])
+    name = (matching or names)[0]
+    return name, sheets[name]
 
 
 def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
-    """Yield the rows of a CSV-like file, using the separator that reveals the required headings."""
     text = read_text(path)
-    lines = _lines(text)
-    top = [line[:10_000] for line in itertools.islice(lines, _TITLE_ROWS)]
+    rows = parse_delimited(path, _lines(text), find_dialect(text, columns))
+    return ([cell.strip() for cell in row] for _, row in rows)
+
+
+def find_dialect(text: str, columns: Columns) -> Dialect:
+    """Return the dialect of a CSV-like file. Its separator is the one that reveals the required headings."""
+    top = [line[:10_000] for line in itertools.islice(_lines(text), _TITLE_ROWS)]
     matching = (
         separator
         for line in top
@@ -165,16 +183,20 @@ def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
         if columns.are_in(re.split(f"[{separator}]", line.replace('"', "")))
     )
     separator = next(matching, max(_SEPARATORS, key="".join(top[:1]).count))
-    lines.seek(0)
     # Tab-separated files are often written with no quoting, so a quote may be just a character.
     quoted = separator != "\t" or not re.search(r'(?m)(^|\t)"([^"\t]|"")*"[^"\t\r\n]', text)
-    del text
-    quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return Dialect(separator, quoted)
+
+
+def parse_delimited(path: Path, lines: Iterable[str], dialect: Dialect) -> Iterator[tuple[int, list[str]]]:
+    """Yield each row's cells, after the number of the line on which the row ends."""
+    quoting: Any = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
+    reader = csv.reader(lines, delimiter=dialect.separator, quoting=quoting, skipinitialspace=True, strict=True)
     count = 0
     try:
-        for row in csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=True):
+        for row in reader:
             count += 1
-            yield [cell.strip() for cell in row]
+            yield reader.line_num, row
     except csv.Error as error:
         raise UserError(
             f"{path} row {count + 1} has a stray or unclosed quote ({error}); close or remove it."
@@ -183,11 +205,8 @@ def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
 
 def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> Iterator[Record]:
     numbered = enumerate(rows, start=1)
-    header = _find_header(path, numbered, columns)
+    _, header = find_header(path, numbered, columns)
     names = [columns.rename(heading) for heading in header]
-    for name, count in Counter(names).items():
-        if columns.is_read(name) and count > 1:
-            raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
     width = max(index for index, heading in enumerate(header) if heading) + 1
     for number, cells in numbered:
         if any(cells) and cells != header:
@@ -197,15 +216,20 @@ def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> I
             yield Record(f"row {number}", dict(zip(names, cells, strict=False)), problem)
 
 
-def _find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns) -> list[str]:
-    """Consume `rows` up to the header, which may follow some title rows, and return it."""
+def find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns) -> tuple[int, list[str]]:
+    """Consume `rows` up to the header, which may follow some title rows, and return its number and cells."""
     widest: list[str] = []
-    for _, cells in itertools.islice(rows, _TITLE_ROWS):
+    for number, cells in itertools.islice(rows, _TITLE_ROWS):
         if columns.are_in(cells):
-            return cells
+            for name, count in Counter(map(columns.rename, cells)).items():
+                if columns.is_read(name) and count > 1:
+                    raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
+            return number, cells
         widest = max(widest, [cell for cell in cells if cell], key=len)
     if not widest:
         raise UserError(f"{path} is empty.")
     missing = next(name for name in columns.required if name not in map(columns.rename, widest))
     found = ", ".join(heading[:30] for heading in widest[:12])
-    raise UserError(f"{path} has no {missing!r} column (it has {found}); name it with --column {missing}=NAME.")
+    raise MissingColumnError(
+        f"{path} has no {missing!r} column (it has {found}); name it with --column {missing}=NAME."
+    )

@@ -30,5 +30,6 @@ def examples_as_json_lines(examples: Iterable[Example], folder: Path) -> str:
     return json_lines(
         {"id": example.id, "image": relative(example.image), "question": example.question}
         | {name: value for name in optional if (value := getattr(example, name))}
+        | ({"model": example.model, "checked": False} if example.model else {})
         for example in examples
     )

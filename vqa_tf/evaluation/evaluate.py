@@ -6,13 +6,14 @@ from pathlib import Path
 from typing import Any, Unpack
 
 from vqa_tf.answering.answerer import Answerer
-from vqa_tf.answering.loading import ModelLike, is_named, model_folder
+from vqa_tf.answering.loading import ModelLike, is_large_model, model_folder
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import bytes_digest, digest, file_digest
 from vqa_tf.core.manifest import MANIFEST, folder_digest
 from vqa_tf.core.outputs import check_writable, write_text
 from vqa_tf.data.checking import distinct_images
+from vqa_tf.data.photo_search import is_url
 from vqa_tf.data.reading import QuestionFile, read_questions
 from vqa_tf.evaluation.scoring import AnswerSource, score_sources
 from vqa_tf.evaluation.summary import Groups, compare, summarize
@@ -49,7 +50,7 @@ def evaluate(
     report = ReportFile.claim(settings.report, file, sources, settings) if settings.report else None
 
     evaluated = score_sources(file, sources, settings)
-    examples, names = evaluated[0].examples, _names(sources)
+    examples, names = evaluated[0].examples, _names(sources, settings.remote_model)
     groups = Groups.of(examples, only_novel_nouns([row.question for row in examples], *novel) if novel else None)
     summary = summarize(evaluated[0], groups, settings.rule)
     if settings.against:
@@ -74,12 +75,18 @@ def _answer_sources(model: ModelLike, settings: EvaluateSettings) -> list[Answer
 def _answer_source(model: ModelLike) -> AnswerSource:
     if isinstance(model, Answerer):
         return model
-    return Path("blip") if is_named(model, "blip") else model_folder(model)
+    return str(model) if is_large_model(model) else model_folder(model)
 
 
-def _names(sources: Sequence[AnswerSource]) -> list[str]:
+def _names(sources: Sequence[AnswerSource], remote_model: str | None) -> list[str]:
     """Return a name for each source. Reports get shared, so paths appear only if two names would be the same."""
-    names = [source.absolute().name if isinstance(source, Path) else "the loaded model" for source in sources]
+
+    def name(source: AnswerSource) -> str:
+        if isinstance(source, str):
+            return str(remote_model) if is_url(source) else source
+        return source.absolute().name if isinstance(source, Path) else "the loaded model"
+
+    names = list(map(name, sources))
     return names if len(set(names)) == len(names) else list(map(str, sources))
 
 
@@ -118,7 +125,7 @@ class ReportFile:
 
 def _inputs_digest(file: QuestionFile, sources: Sequence[AnswerSource], settings: EvaluateSettings) -> str:
     rows = [
-        (row.id, row.image.name, row.question, row.answers, row.choices, row.question_type, row.answer_type)
+        (row.id, row.image.name, row.question, row.answers, row.choices, row.question_type, row.answer_type, row.model)
         for row in file.examples
     ]
     # Reading every photo would be slow work itself. A change that keeps the size is refused on writing instead.
@@ -127,8 +134,16 @@ def _inputs_digest(file: QuestionFile, sources: Sequence[AnswerSource], settings
     contents = [
         (path.name, _content_digest(path)) for path in (*sources, settings.novel_words) if isinstance(path, Path)
     ]
+    large_models = [source for source in sources if isinstance(source, str)]
     return digest(
-        [file.path.name, rows, sizes, contents, settings.model_copy(update={"overwrite": False}).without_paths()]
+        [
+            file.path.name,
+            large_models,
+            rows,
+            sizes,
+            contents,
+            settings.model_copy(update={"overwrite": False}).without_paths(),
+        ]
     )
 
 

@@ -1,25 +1,28 @@
 """Getting answers to the same rows from each model or results file, and scoring them."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from vqa_tf.answering.answerer import Answerer
 from vqa_tf.answering.loading import load_model
-from vqa_tf.answering.predict import best_answers, unless_unsure
+from vqa_tf.answering.predict import rank_examples
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
+from vqa_tf.core.files import file_kind
+from vqa_tf.data.answer_table import FORMATS, unescape_formula
 from vqa_tf.data.checking import valid_examples
 from vqa_tf.data.example import Example
 from vqa_tf.data.reading import QuestionFile
-from vqa_tf.data.tables import cell_text, json_content, json_items
+from vqa_tf.data.tables import Columns, MissingColumnError, cell_text, json_content, json_items, read_records
 from vqa_tf.evaluation.rules import score_answers
 from vqa_tf.settings.answering import EvaluateSettings
 
-AnswerSource = Answerer | Path  # an open model, a model's folder or a results file
+AnswerSource = Answerer | Path | str  # an open model, a model's folder, a results file, or a large model's name
 
 _MIN_RIGHT_ACCURACY = 0.5
 
@@ -54,7 +57,9 @@ def score_sources(file: QuestionFile, sources: Sequence[AnswerSource], settings:
     if settings.results:
         valid_examples([file])
         examples, results = match_results(settings.results, examples)
-    answerers = [load_model(model, precomputed=settings.precomputed) for model in models]
+    answerers = [
+        load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model) for model in models
+    ]
     was_trained_on = np.zeros(len(examples), bool)
     for answerer in answerers:
         answerer.valid_examples(replace(file, examples=examples))
@@ -74,15 +79,16 @@ def score_sources(file: QuestionFile, sources: Sequence[AnswerSource], settings:
 
 
 def _score_model(answerer: Answerer, examples: list[Example], left_out: int, settings: EvaluateSettings) -> Evaluated:
-    answers, confidences = best_answers(answerer, examples)
-    accuracies = score_answers(examples, answers, settings.rule)
+    rankings = rank_examples(answerer, examples)
+    accuracies = score_answers(examples, [ranking.best_answer() for ranking in rankings], settings.rule)
+    scores = [ranking.candidates[0].score if ranking.candidates else 0 for ranking in rankings]
     return Evaluated(
         examples,
-        unless_unsure(answers, confidences, settings.min_score),
-        accuracies * (confidences >= settings.min_score),
+        [ranking.best_answer(settings.min_score) for ranking in rankings],
+        accuracies * [ranking.is_sure(settings.min_score) for ranking in rankings],
         left_out,
         answerer=answerer,
-        confidences=confidences,
+        confidences=None if None in scores else np.array(scores, float),
         unthresholded_accuracies=accuracies,
     )
 
@@ -90,7 +96,7 @@ def _score_model(answerer: Answerer, examples: list[Example], left_out: int, set
 def match_results(path: Path, examples: Sequence[Example]) -> tuple[list[Example], list[str]]:
     """Return the examples that a results file answers, and its answers to them."""
     answers: dict[str, str] = {}
-    for place, item in json_items(path, json_content(path)):
+    for place, item in _result_items(path):
         if not isinstance(item, dict) or "question_id" not in item or "answer" not in item:
             raise UserError(f"{path} {place} needs a question_id and an answer.")
         identifier, answer = cell_text(item["question_id"]), item["answer"]
@@ -103,3 +109,20 @@ def match_results(path: Path, examples: Sequence[Example]) -> tuple[list[Example
     if unmatched := len(answers) - len(covered):
         log(f"ignoring {unmatched:,} results in {path} whose question_id is not among the questions")
     return covered, [answers[str(example.id)] for example in covered]
+
+
+def _result_items(path: Path) -> Iterator[tuple[str, Any]]:
+    """Yield the entries of an official results file, or the rows of a table from `predict` in that form."""
+    if file_kind(path) not in FORMATS:
+        yield from json_items(path, json_content(path))
+        return
+    columns = Columns(("question_id", "answer"), lambda name: "question_id" if name.lower() == "id" else name.lower())
+    try:
+        for record in read_records(path, columns):
+            is_csv = file_kind(path) == ".csv"
+            yield (
+                record.location,
+                {key: unescape_formula(cell) if is_csv else cell for key, cell in record.values.items()},
+            )
+    except MissingColumnError:
+        raise UserError(f"{path} needs an id and an answer column; `predict --out` writes such a table.") from None

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from vqa_tf.core.arrays import factorize
-from vqa_tf.data.example import ANSWER_TYPES, Example, answer_type, expected_answer, question_type
+from vqa_tf.data.example import ANSWER_TYPES, Example, answer_type, expected_answer, model_labels, question_type
 from vqa_tf.evaluation.rules import default_rule
 from vqa_tf.evaluation.scoring import Evaluated
 
@@ -81,6 +81,10 @@ def summarize(evaluated: Evaluated, groups: Groups, rule: str | None) -> dict[st
             for name, among in (("photos seen in training", seen), ("other photos", ~seen)):
                 by_column = {column: percent(accuracies[rows][among[rows]]) for column, rows in columns.items()}
                 parts[name] = part(among) | by_column
+    if by_model := model_labels(examples):
+        summary["model_labelled"] = by_model
+        if not (is_model_labelled := np.array([bool(row.model) for row in examples])).all():
+            parts |= {"a person's rows": part(~is_model_labelled), "model-labelled rows": part(is_model_labelled)}
     summary["parts"] = parts
     summary["question_types"] = {name: part(rows) for name, rows in groups.question_types.items()}
     return summary

@@ -30,8 +30,12 @@ def overall_part(summary: dict[str, Any]) -> dict[str, Any]:
 
 
 def scope_notes(summary: dict[str, Any]) -> list[str]:
-    """Return a sentence for each reason that rows were not scored."""
+    """Return a sentence for each reason that rows were not scored, or that the score is not an accuracy."""
     notes = []
+    if by_model := summary.get("model_labelled"):
+        count, models = sum(by_model.values()), " and ".join(by_model)
+        rows = "these rows" if count == summary["questions"] else f"{count:,} of these rows"
+        notes.append(f"No person has checked {rows}, so on them this measures agreement with {models}, not accuracy.")
     if summary.get("coverage", 100) < 100:
         notes.append(f"The results cover {summary['coverage']:.2f}% of the questions; only those are scored.")
     if summary.get("left_out"):

@@ -18,24 +18,28 @@ class PrecomputedSettings(Settings):
 class AnswerSettings(PrecomputedSettings):
     """Settings shared by the commands that answer questions."""
 
+    remote_model: str | None = setting(None, "The server's name for its model, when --model is a URL.")
     min_score: float = setting(0.0, 'Answer "not sure" when the best answer scores below this.', ge=0, le=1)
 
 
 class AskSettings(AnswerSettings):
     """Settings of `ask`."""
 
-    top: int = setting(5, "Number of answers to show.", ge=1)
+    top: int = setting(5, "Number of answers to rank for each question.", ge=1)
     choice: tuple[str, ...] = setting((), "A candidate answer for a multiple-choice question. Repeat for each one.")
     explain: Path | None = setting(
         None, "PNG file to write, showing the model's attention over the photo and the words."
     )
-    overwrite: bool = setting(False, "Replace the --explain file if it exists.")
+    out: Path | None = setting(None, "Table to write: .csv, .xlsx or .jsonl. Run the command again to resume.")
+    overwrite: bool = setting(False, "Replace the --out or --explain file if it exists.")
 
 
 class PredictSettings(AnswerSettings, DataSettings):
     """Settings of `predict`."""
 
-    out: Path | None = setting(None, "Results file to write. By default, standard output.")
+    out: Path | None = setting(
+        None, "A table (.csv, .xlsx, .jsonl) or an official results file (.json) to write. By default, standard output."
+    )
     overwrite: bool = setting(False, "Replace the --out file if it exists.")
 
 
@@ -49,8 +53,8 @@ class EvaluateSettings(NovelSettings, AnswerSettings, DataSettings):
         " with one.",
     )
     open_ended: bool = setting(False, "Ignore the choices of multiple-choice questions.")
-    against: Path | None = setting(
-        None, "A second model or export to compare with, on the rows that neither was trained on."
+    against: str | None = setting(
+        None, "A second model to compare with, named as for --model, on the rows that neither was trained on."
     )
     report: Path | None = setting(None, "HTML report to write, with scores, curves, confusions and example photos.")
     overwrite: bool = setting(False, "Replace the --report file if it exists.")
@@ -61,6 +65,12 @@ class ServeSettings(AnswerSettings):
 
     host: str = setting("127.0.0.1", "Address to listen on. 0.0.0.0 lets in anyone who can reach this machine.")
     port: int = setting(8501, "Port to listen on. 0 picks a free one.", ge=0, le=65535)
+
+
+class ReviewSettings(DataSettings):
+    """Settings of `review`."""
+
+    port: int = setting(8502, "Port to listen on. 0 picks a free one.", ge=0, le=65535)
 
 
 class CaseSettings(PrecomputedSettings, DataSettings):

@@ -152,6 +152,7 @@ class PrecomputedOptions(TypedDict, total=False):
 
 
 class AnswerOptions(PrecomputedOptions, total=False):
+    remote_model: str | None
     min_score: float
 
 
@@ -159,6 +160,7 @@ class AskOptions(AnswerOptions, total=False):
     top: int
     choice: Sequence[str]
     explain: PathLike | None
+    out: PathLike | None
     overwrite: bool
 
 
@@ -178,6 +180,10 @@ class EvaluateOptions(NovelOptions, AnswerOptions, DataOptions, total=False):
 
 class ServeOptions(AnswerOptions, total=False):
     host: str
+    port: int
+
+
+class ReviewOptions(DataOptions, total=False):
     port: int
 
 

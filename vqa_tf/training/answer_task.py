@@ -17,7 +17,7 @@ from vqa_tf.settings.training import ModelSettings
 from vqa_tf.text.answers import answer_key, commonest_answer
 from vqa_tf.training.batches import Shard, ShuffledBatches, batch_size_for, hide_words
 from vqa_tf.training.loop import Task, epochs_for, set_initial_weights
-from vqa_tf.training.plan import Plan
+from vqa_tf.training.plan import Plan, row_weights
 
 _TEMPERATURES = np.geomspace(0.25, 32, 85)
 
@@ -34,6 +34,7 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
     validation = Validation(model, plan.validation)
 
     ids, shares = answer_targets(plan.training, plan.metadata.trainable_answers, soft=settings.targets == "soft")
+    shares *= row_weights(plan.training)[:, None]
     learnable = np.flatnonzero(shares.any(axis=1))
 
     def batch_of(positions: np.ndarray, shard: Shard) -> Batch:
@@ -59,7 +60,8 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
 def soft_cross_entropy(logits: tf.Tensor, ids: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
     """Return the mean cross-entropy against soft targets. Answers whose logits are masked are ignored.
 
-    `ids` and `shares` are (questions, distinct answers of a row), as `answer_targets` returns them.
+    `ids` and `shares` are (questions, distinct answers of a row), as `answer_targets` returns them. The sum of a
+    row's shares is its weight.
     """
     shares *= tf.cast(tf.gather(tf.stop_gradient(logits), ids, batch_dims=1) > MASKED_LOGIT / 2, shares.dtype)
     weights = tf.reduce_sum(shares, axis=1)

@@ -1,5 +1,6 @@
 """Planning a training run: its settings, checked rows, vocabulary and answers, before any slow work starts."""
 
+import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +28,8 @@ from vqa_tf.text.tokenizer import SPECIAL_WORDS, Vocabulary
 from vqa_tf.text.word_lists import general_list, read_phrases
 from vqa_tf.text.word_vectors import read_vectors
 from vqa_tf.training.starting_point import StartingPoint, resolve_photo_inputs, resolve_settings
+
+PERSON_WEIGHT = 4  # of a row that a person wrote or checked, against 1 for a model's
 
 
 @dataclass(frozen=True)
@@ -56,6 +59,8 @@ class Plan:
             [bytes_digest(row_hashes(examples).tobytes()), [example.answers for example in examples]]
             for examples in (self.training, self.validation)
         ]
+        if (weights := row_weights(self.training)).min() < weights.max():
+            rows.append([bytes_digest(weights.tobytes())])
         settings = self.settings.without_paths() | {"features": None, "recipe": None}
         features = [source.fingerprint for source in self.photo_inputs.sources]
         return digest(
@@ -88,6 +93,7 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     elif "grid" in architecture.parts and not photo_inputs.sources:
         raise UserError(f"--arch {settings.arch} must see the photo; give a backbone for --features.")
     examples, *held_out = valid_examples(files, photo_inputs.bad_photos)
+    examples = without_overruled_labels(examples)
     known = start.metadata if start else ModelMetadata(Vocabulary([]), [], TrainingHashes())
     training, validation = (
         (examples, held_out[0]) if held_out else split_off_validation(examples, settings.seed, known.trained_on)
@@ -119,6 +125,21 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     if held_out:
         validation = without_training_rows(validation, metadata.trained_on, settings.val)
     return Plan(settings, start, photo_inputs, training, validation, metadata, vectors)
+
+
+def row_weights(examples: Sequence[Example]) -> np.ndarray:
+    """Return each row's weight in the loss, with a mean of 1. A person's rows count for more than a model's."""
+    weights = np.array([1 if example.model else PERSON_WEIGHT for example in examples], np.float64)
+    return (weights / weights.mean()).astype(np.float32)
+
+
+def without_overruled_labels(examples: list[Example]) -> list[Example]:
+    """Drop a model's row wherever a person has answered the same question about the same photo."""
+    is_persons = np.array([not example.model for example in examples])
+    if is_persons.all() or not is_persons.any():
+        return examples
+    rows = row_hashes(examples)
+    return list(itertools.compress(examples, is_persons | ~np.isin(rows, rows[is_persons])))
 
 
 def choose_answers(

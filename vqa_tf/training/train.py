@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Unpack
 
 from vqa_tf.core.console import log
+from vqa_tf.data.example import model_labels
 from vqa_tf.settings.options import TrainOptions
 from vqa_tf.settings.training import FitSettings
 from vqa_tf.training.plan import plan_training
@@ -38,8 +39,11 @@ def train(data: str | Path, **options: Unpack[TrainOptions]) -> Path:
         model, task, validation = answer_task(plan)
         best = fit(task, plan.settings, run)
         validation.calibrate()
-        rows = {"training_rows": len(plan.training), "validation_rows": len(plan.validation)}
+        rows: dict[str, object] = {"training_rows": len(plan.training), "validation_rows": len(plan.validation)}
+        rows |= {"model_labelled_rows": by_model} if (by_model := model_labels(plan.training)) else {}
         training = FitSettings.within(plan.settings).without_paths() | rows | {"best": best}
         run.write(lambda folder: model.save(folder, training))
     log(f"kept epoch {best['epoch']}: {best['val_accuracy']:.2f}% on {len(plan.validation):,} validation questions")
+    if by_model := model_labels(plan.validation):
+        log(f"on unchecked rows, that figure is agreement with {' and '.join(by_model)}, not accuracy")
     return run.folder

@@ -40,7 +40,7 @@ def test_each_decision_sets_its_cells_and_undo_puts_them_back(kind):
 @pytest.mark.parametrize(("separator", "end"), [(";", "\r\n"), ("\t", "\n"), ("|", "\r")])
 def test_a_csv_file_changes_only_in_the_decided_cells(encoding, separator, end):
     def content(middle):
-        lines = ["My labels", "", "Note;IMAGE;Question;Answer;Score;Checked;Alternatives"]
+        lines = ["My labels", "", "Note;IMAGE;Question;Answer;Score;Checked;Alternatives;Model"]
         lines += [f'"two{end}long ""lines"";";"é.png";Why?;{middle};blue (0,25)', ";;;", "=1+1; b.png ;Why?;007;0,75"]
         return end.join(lines).replace(";", separator).encode(encoding)
 
@@ -56,10 +56,12 @@ def test_a_plain_csv_file_gains_the_columns_that_it_lacks():
     review = opened(path, column=["image=Photo", "answer=Label"])
     with pytest.raises(UserError, match="no answer to accept"):
         decide(review, 0)
-    decide(review, 0, typed='a "b", c')
+    decide(review, 0, typed='="b", c')
     review.save()
-    expected = 'Photo,question,,Label,checked\na.png,Why?,,"a ""b"", c",yes\n\nb.png,Why?,stray,,\n,No photo?,,,\n'
-    assert path.read_text() == expected and review.table.left_out == [5]
+    lines = ["Photo,question,,Label,score,model,checked,alternatives", 'a.png,Why?,,"\'=""b"", c",,,yes,', ""]
+    assert path.read_text().splitlines() == [*lines, "b.png,Why?,stray,,,,,", ",No photo?,,,,,,"]
+    assert review.table.left_out == [5]
+    assert read_questions(path, review.table.settings).examples[0].answers == ('="b", c',)
 
 
 def test_json_lines_keep_their_spelling_and_their_bad_lines():
@@ -133,8 +135,8 @@ def test_a_workbook_keeps_its_sheets_styles_formulas_charts_and_pictures():
     review.save()
     assert [name for name, data in parts(path).items() if data != before[name]] == ["xl/worksheets/sheet2.xml"]
     sheet = openpyxl.load_workbook(path, read_only=True)["R&D"]
-    assert [cell.value for cell in sheet[4]] == ["a.png", "When?", "noon", "=LEN(C4)", "yes"]
-    assert sheet["E3"].value == "checked" and sheet["C4"].font.bold
+    assert [cell.value for cell in sheet[4]] == ["a.png", "When?", "noon", "=LEN(C4)", None, None, "yes", None]
+    assert sheet["G3"].value == "checked" and sheet["C4"].font.bold
     assert openpyxl.load_workbook(path, data_only=True)["R&D"]["D4"].value == 4
     undo(review, 0)
     review.save()

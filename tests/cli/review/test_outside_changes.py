@@ -38,7 +38,7 @@ def test_rows_with_one_photo_and_question_are_told_apart_by_their_other_columns(
     path.write_text("image,question,answer,who\na,Q,x,cy\na,Q,x,ann\n")
     review.reload()
     review.save()
-    assert path.read_text() == "image,question,answer,who,checked\na,Q,x,cy,\na,Q,first,ann,yes\n"
+    assert path.read_text().splitlines()[1:] == ["a,Q,x,cy,,,,", "a,Q,first,ann,,,yes,"]
 
 
 def test_a_change_to_another_cell_of_the_row_or_to_the_layout_is_no_clash():
@@ -48,7 +48,7 @@ def test_a_change_to_another_cell_of_the_row_or_to_the_layout_is_no_clash():
     path.write_text("note;image;question;answer;score\nhi;a;Q;x;0,12345679\n")
     review.reload()
     review.save()
-    assert path.read_text() == "note;image;question;answer;score;checked\nhi;a;Q;x;0,12345679;yes\n"
+    assert path.read_text().splitlines()[1:] == ["hi;a;Q;x;0,12345679;;yes;"]
     assert not notices(review)
 
 
@@ -85,6 +85,14 @@ def test_a_half_written_file_loses_no_decision():
         review.reload()
         review.save()
     assert saved(path)[2] == ("c.png", "red", 0.5, True)
+
+
+def test_a_decision_whose_row_is_gone_outlasts_the_review(capsys):
+    decide(opened(path := table()), 2)
+    for rows in ([row("a.png")], None):
+        with client_of(table(rows=rows)):
+            pass
+    assert saved(path)[2][3] and capsys.readouterr().err.count("whose rows are gone") == 1
 
 
 def test_decisions_that_an_older_copy_took_back_return_only_on_request():

@@ -133,7 +133,9 @@ def test_a_rare_question_with_a_novel_word_reaches_the_gallery():
     ],
 )
 def test_novel_words_are_marked_where_they_stand(listed, text, expected):
-    marker = NovelHighlighter(listed and Mentions(listed, TinyEnglish()), [Vocabulary(["is", "the", "cat"]).unknown_words])
+    marker = NovelHighlighter(
+        listed and Mentions(listed, TinyEnglish()), [Vocabulary(["is", "the", "cat"]).unknown_words]
+    )
     assert "".join(f"[{piece}]" if is_novel else piece for piece, is_novel in marker.question(text)) == expected
 
 

@@ -186,3 +186,23 @@ def test_fine_tuning_reads_the_vectors_named_here_and_not_their_namesake(data, o
     monkeypatch.chdir("../second")
     (source,) = plan_training(data / "test.csv", {"init": first, "features": "vectors.npz"}).photo_inputs.sources
     assert Path(source.name) == Path("vectors.npz").resolve()
+
+
+@pytest.mark.parametrize(("checked", "answer"), [("yes", "blue"), ("", "red")])
+def test_a_persons_rows_outweigh_twice_as_many_of_a_models(checked, answer):
+    rows = [
+        (f"{row}.jpg", "Colour?", *(("red", "blip", "") if row % 3 else ("blue", "blip", checked))) for row in range(90)
+    ]
+    toy.write_csv(Path("q.csv"), rows, ("image", "question", "answer", "model", "checked"))
+    toy.write_csv(Path("val.csv"), [("v.jpg", "Colour?", "neither")])
+    model = vqa_tf.train("q.csv", val="val.csv", **toy.SETTINGS | {"features": "none", "steps": 40})
+    assert vqa_tf.predict("val.csv", model)[0]["answer"] == answer
+
+
+def test_a_persons_answer_overrules_a_models_to_the_same_question():
+    rows = [(f"{row}.jpg", "Colour?", ("red", "green")[row % 2], "blip", "") for row in range(20)]
+    toy.write_csv(
+        Path("q.csv"), [*rows, ("0.jpg", "colour", "blue", "", "")], ("image", "question", "answer", "model", "checked")
+    )
+    plan = plan_training(Path("q.csv"), {"features": "none"})
+    assert [row.answers for row in plan.training + plan.validation if row.image.name == "0.jpg"] == [("blue",)]
