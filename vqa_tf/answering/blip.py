@@ -1,5 +1,6 @@
 """`--model blip`: a large pretrained model that writes its answers, and needs no training."""
 
+import functools
 import heapq
 import math
 import re
@@ -70,10 +71,9 @@ class Blip(Answerer):
             raise UserError(f"BLIP's size must be a multiple of 16 from {SIZES[0]} to {SIZES[-1]}, not {size!r}.")
         if precision not in PRECISIONS:
             raise UserError(f"BLIP's precision must be {' or '.join(PRECISIONS)}, not {precision!r}.")
-        self.size, self.precision, self._revision = size, precision, weights.revision
-        self._runtime = BlipRuntime(weights, size, precision)
+        self.size, self.precision, self._weights = size, precision, weights
         self._tokenizer = _load_tokenizer(weights)
-        special = map(self._tokenizer.token_to_id, ("[CLS]", "[SEP]", "[UNK]", "[PAD]", "[MASK]"))
+        special = map(self._special_token, ("[CLS]", "[SEP]", "[UNK]", "[PAD]", "[MASK]"))
         self._first, self._end, self._unknown, *unused = special
         self._start = self._tokenizer.get_vocab_size()  # [DEC] and [ENC] follow the tokeniser's own vocabulary
         self._never_written = [self._first, self._unknown, *unused, self._start, self._start + 1]
@@ -81,7 +81,17 @@ class Blip(Answerer):
 
     @property
     def fingerprint(self) -> str:
-        return f"blip {self._revision} {self.size} {self.precision}"
+        return f"blip {self._weights.revision} {self.size} {self.precision}"
+
+    @functools.cached_property
+    def _runtime(self) -> BlipRuntime:
+        """Made on first use, so that a mistake in the input is named before the large download."""
+        return BlipRuntime(self._weights, self.size, self.precision)
+
+    def _special_token(self, name: str) -> int:
+        token = self._tokenizer.token_to_id(name)
+        assert token is not None
+        return token
 
     def answer(self, queries: Sequence[Query], top: int, *, explain: bool = False) -> list[Ranking]:
         rows_by_photo: dict[Photo, list[int]] = defaultdict(list)
@@ -120,7 +130,7 @@ class Blip(Answerer):
         return tuple(self._tokenizer.encode(text, add_special_tokens=False).ids)
 
     def _detokenize(self, tokens: Tokens) -> str:
-        return join_word_pieces([self._tokenizer.id_to_token(token) for token in tokens])
+        return join_word_pieces([self._tokenizer.id_to_token(token) or "" for token in tokens])
 
     def _encode_photo(self, photo: Photo) -> Memory:
         """Encode a photo. The last one is kept, because its questions may go on in the next call."""

@@ -86,7 +86,7 @@ def _convert(weights: PretrainedWeights, part: str, size: int, precision: str) -
     source = weights.tensor_file()
     with scratch_folder() as folder:
         out = folder / "part.tflite"
-        command = [sys.executable, "-P", "-m", "vqa_tf.backbones.blip", source, part, str(size), precision, out]
+        command = [sys.executable, "-P", "-m", "vqa_tf.backbones.blip", *map(str, (source, part, size, precision, out))]
         environment = os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "CUDA_VISIBLE_DEVICES": ""}
         result = subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace")
         if result.returncode:

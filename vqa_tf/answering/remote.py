@@ -11,13 +11,15 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from vqa_tf.answering.answerer import Answerer, Candidate, Query, Ranking
-from vqa_tf.answering.remote_replies import Completion, matching_choice
+from vqa_tf.answering.remote_replies import Completion, UnansweredError, matching_choice
+from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.images import Photo, open_photo
 
 MAX_SIDE = 1024
 _JPEG_QUALITY = 90
 _MAX_UNDELIVERED = 256
+_MAX_UNANSWERED = 4  # before a model that has answered nothing is given up
 
 
 class _Request(NamedTuple):
@@ -61,7 +63,7 @@ class RemoteModel(Answerer):
             ) from None
         self.name = name
         self._server = Server(url, name, timeout)
-        self._concurrency = concurrency
+        self._concurrency, self._has_answered = concurrency, False
         self._undelivered: dict[_Request, Ranking] = {}
 
     @property
@@ -74,7 +76,8 @@ class RemoteModel(Answerer):
 
         Raises:
             UserError: A photo cannot be read, in which case nothing is sent, or the server fails.
-            UnansweredError: The server works, but its model gives no usable answer to one of the queries.
+            UnansweredError: The server works, but its model has given no usable answer so far. Once it has,
+                a query that gets none is named on standard error, and its ranking is empty.
         """
         pictures = {photo: _data_url(photo) for photo in dict.fromkeys(query.photo for query in queries)}
         requests = [_Request(pictures[query.photo], query.question, tuple(query.choices)) for query in queries]
@@ -92,12 +95,19 @@ class RemoteModel(Answerer):
         """Add each request's ranking to `rankings`. After a failure, open requests finish and no others start."""
         waiting = iter(requests)
         failures: list[Exception] = []
+        unanswered: dict[_Request, UnansweredError] = {}
+
+        def is_hopeless() -> bool:
+            return len(unanswered) >= _MAX_UNANSWERED and not self._has_answered
 
         async def work() -> None:
-            while not failures and (request := next(waiting, None)):
+            while not failures and not is_hopeless() and (request := next(waiting, None)):
                 try:
                     completion = await self._server.complete(client, _messages(request), request.question)
                     rankings[request] = _ranking(completion, request.choices)
+                    self._has_answered = True
+                except UnansweredError as error:
+                    unanswered[request] = error
                 except Exception as error:
                     failures.append(error)
 
@@ -106,6 +116,12 @@ class RemoteModel(Answerer):
                 workers.create_task(work())
         if failures:
             raise failures[0]
+        # One unanswered question must not block a long job, but a model that answers none is an error.
+        for request, error in unanswered.items():
+            if not self._has_answered:
+                raise error
+            log(str(error))
+            rankings[request] = Ranking([])
 
 
 def _data_url(photo: Photo) -> str:

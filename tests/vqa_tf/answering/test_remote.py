@@ -15,6 +15,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+import vqa_tf
 from tests.chat_server import ChatServer, Response, completion, failure, in_turn
 from vqa_tf.answering import remote_server
 from vqa_tf.answering.answerer import Candidate, Query, Ranking
@@ -217,15 +218,50 @@ def test_a_huge_body_is_not_read(serve, status):
 
 
 def test_a_failure_stops_the_batch_and_no_answer_is_asked_for_twice(serve):
-    server = serve(lambda request: completion(None if request.question == "2" else request.question))
+    server = serve(lambda request: failure(403, "no") if request.question == "2" else completion(request.question))
     model = RemoteModel(server.url, "toy", concurrency=1)
-    with pytest.raises(UnansweredError):
+    with pytest.raises(UserError, match="403"):
         model.answer([Query(PHOTO, question) for question in "0123"], 1)
-    assert best(model, "0").answer == "0"
+    assert [best(model, question).answer for question in "013"] == ["0", "1", "3"]
+    assert [request.question for request in server.requests] == list("0123")
+
+
+def test_a_model_that_answers_nothing_is_given_up_early(serve):
+    server = serve(lambda request: completion(None))
     with pytest.raises(UnansweredError):
-        best(model, "2")
-    assert [best(model, question).answer for question in "13"] == ["1", "3"]
-    assert [request.question for request in server.requests] == list("01223")
+        RemoteModel(server.url, "toy", concurrency=1).answer([Query(PHOTO, str(number)) for number in range(50)], 1)
+    assert len(server.requests) == 4
+
+
+def test_a_table_through_a_failing_server_loses_no_row_and_invents_none(serve, data, capsys):
+    def reply(request):
+        if len(server.requests) > 12 and not is_mended:
+            return failure(500, "down")
+        return completion(None if request.question == "Why?" else "Red.")
+
+    server, is_mended = serve(reply), False
+    arguments, options = (data / "test", ["Colour?", "Why?"], server.url), {"remote_model": "toy", "out": "a.jsonl"}
+    with pytest.raises(UserError, match=r"After 6 tries, the server at .* gave error 500"):
+        vqa_tf.ask(*arguments, **options)
+    assert not Path("a.jsonl").exists()
+    is_mended, before = True, len(server.requests)
+    vqa_tf.ask(*arguments, **options)
+    rows = [json.loads(line) for line in Path("a.jsonl").read_text().splitlines()]
+    assert [(row["answer"], row["score"], row["model"]) for row in rows] == [
+        ("Red", None, "toy"),
+        ("", None, "toy"),
+    ] * 12
+    assert len(server.requests) - before == 24 - 8 and "when asked 'Why?'" in capsys.readouterr().err
+
+
+def test_a_remote_model_cannot_be_exported_or_trained(data):
+    url = "http://127.0.0.1:9/v1"
+    for use in (
+        lambda: vqa_tf.export(url, format="tflite", out="bundle"),
+        lambda: vqa_tf.train(data / "train.csv", init=url),
+    ):
+        with pytest.raises(UserError, match=r"A remote model only answers questions.*label your photos"):
+            use()
 
 
 def test_a_bad_photo_is_found_before_anything_is_sent(serve):
