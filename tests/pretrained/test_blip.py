@@ -46,6 +46,7 @@ def test_choices_are_ranked(model, photo):
 
 
 def test_later_uses_need_neither_tensorflow_nor_pytorch(model, photo):
+    vqa_tf.ask(photo, "Why?", model)  # converts it
     script = (
         "import sys, vqa_tf;"
         "print(vqa_tf.ask(sys.argv[1], 'What color is the circle?', 'blip')[0].answer);"

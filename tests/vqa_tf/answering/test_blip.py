@@ -204,20 +204,26 @@ def test_word_pieces_are_joined_as_a_person_writes(pieces, text):
     assert join_word_pieces(pieces.split()) == text
 
 
-def test_a_failed_download_is_announced_and_explained(monkeypatch, capsys):
-    def fail(*arguments, **options):
-        raise ConnectionError
+def test_the_large_download_waits_for_a_good_photo_and_is_announced_and_explained(weights, data, monkeypatch, capsys):
+    def download(repository, name, **options):
+        if name == "model.safetensors":
+            raise ConnectionError
+        return weights.file(name)
 
-    monkeypatch.setattr(huggingface_hub, "hf_hub_download", fail)
+    monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
+    model = Blip(weights=PretrainedWeights("some/model", "0" * 40, "2 GB"))
+    with pytest.raises(UserError, match=r"gone\.jpg does not exist"):
+        vqa_tf.ask("gone.jpg", "Why?", model)
     with pytest.raises(UserError, match=r"^Cannot download .*huggingface.co/some/model .* check the connection"):
-        Blip(weights=PretrainedWeights("some/model", "0" * 40, "2 GB"))
-    assert "downloading some/model (2 GB)" in capsys.readouterr().err
+        vqa_tf.ask(data / "test/test0.png", "Why?", model)
+    assert capsys.readouterr().err.count("downloading some/model (2 GB)") == 1
 
 
-def test_damaged_weights_are_named(weights, tmp_path):
+def test_damaged_weights_are_named(weights, data, tmp_path):
+    weights.file("tokenizer.json").copy("tokenizer.json")
     Path("model.safetensors").write_bytes(weights.tensor_file().read_bytes()[:-10])
     with pytest.raises(UserError, match=r"model\.safetensors is damaged"):
-        Blip(weights=LocalWeights(str(tmp_path), "damaged"))
+        vqa_tf.ask(data / "test/test0.png", "Why?", Blip(weights=LocalWeights(str(tmp_path), "damaged")))
 
 
 @pytest.mark.parametrize("options", [{"size": 100}, {"precision": "int4"}])

@@ -50,7 +50,10 @@ def test_late_fusion_is_the_mean_of_the_logits_and_stands_alone(data, trained, o
 
     def logits(folder):
         model = vqa_tf.load_model(folder)
-        values = np.log(model.score(photos, questions))[:, np.argsort(model.metadata.answers)] * model.temperature
+        values = (
+            np.log(model.score(photos, questions))[:, np.argsort(model.metadata.answers)]
+            * model.keras_model.temperature
+        )
         return values - values.mean(axis=1, keepdims=True)
 
     expected = np.mean([logits(folder) for folder in folders], axis=0)
