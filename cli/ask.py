@@ -50,7 +50,7 @@ def split_arguments(arguments: Sequence[str]) -> tuple[list[str], list[str]]:
             photos.append(argument)
         elif _looks_like_path(argument):
             raise UserError(
-                f"{argument} does not exist; correct the path or, if it is a question, quote it and end it with a ?"
+                f"{argument!r} does not exist; correct the path or, if it is a question, quote it and end it with a ?"
             )
         else:
             questions.append(argument)

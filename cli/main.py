@@ -55,8 +55,8 @@ def demo(
 @options_from(AskSettings)
 def ask(
     photo: Annotated[str, typer.Argument(metavar="PHOTO_OR_FOLDER...")],
-    questions: Annotated[list[str] | None, typer.Argument(metavar="QUESTION...")] = None,
-    questions_file: Annotated[
+    arguments: Annotated[list[str] | None, typer.Argument(metavar="QUESTION...")] = None,
+    questions: Annotated[
         Path | None, typer.Option("--questions", help="File with a question on each line, or a `question` column.")
     ] = None,
     model: ModelOption = None,
@@ -66,7 +66,7 @@ def ask(
     """Answer questions about photos or folders of photos."""
     from vqa_tf.cli.ask import run_ask
 
-    run_ask([photo, *(questions or [])], questions_file, model, AskSettings.of(options), as_json=json)
+    run_ask([photo, *(arguments or [])], questions, model, AskSettings.of(options), as_json=json)
 
 
 @app.command()
@@ -268,7 +268,7 @@ def export(
         str, typer.Option(metavar="savedmodel|tflite", help="savedmodel for TF Serving, or tflite for a phone.")
     ],
     out: OutFolder,
-    model: Annotated[Path | None, typer.Argument(metavar="[MODEL]", help="By default, the newest run.")] = None,
+    model: Annotated[Path | None, typer.Argument(metavar="MODEL", help="By default, the newest run.")] = None,
     **options: Any,
 ) -> None:
     """Export a model for TF Serving or TFLite.

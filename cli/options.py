@@ -90,6 +90,8 @@ def option_defaults(commands: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         for name in table.keys() - accepted.keys():
             raise UserError(f"{SETTINGS_FILE}: {command} has no setting {name!r}{did_you_mean(name, accepted)}")
         shared = {name: value for name, value in content.items() if name in accepted and not isinstance(value, dict)}
+        if command == "ask":  # a shared `out` names a folder for other commands, and `ask` must still print
+            shared.pop("out", None)
         defaults[command] = {name: _as_text(value, accepted[name]) for name, value in (shared | table).items()}
     return defaults
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
+from vqa_tf.core.console import log
 from vqa_tf.data.checking import distinct_images, photo_problems, problems_by_row
 from vqa_tf.data.reading import NO_ANSWER, read_questions
 from vqa_tf.features.inputs import PhotoInputs, feature_sources
@@ -27,10 +28,14 @@ class CheckReport:
     def __str__(self) -> str:
         commonest = ", ".join(f"{answer} ({count:,})" for answer, count in self.commonest_answers)
         summary = (
-            f"{self.questions:,} good questions about {self.photos:,} photos, "
-            f"with {self.words:,} different words and {self.answers:,} different answers."
+            f"{_counted(self.questions, 'good question')} about {_counted(self.photos, 'photo')}, "
+            f"with {_counted(self.words, 'different word')} and {_counted(self.answers, 'different answer')}."
         )
         return "\n".join([*self.problems, summary, *([f"Commonest answers: {commonest}"] if commonest else [])])
+
+
+def _counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def check(data: str | Path, *, features: str | None = None, **options: Unpack[DataOptions]) -> CheckReport:
@@ -58,6 +63,8 @@ def check(data: str | Path, *, features: str | None = None, **options: Unpack[Da
         problems += [
             f"{example.origin}: {NO_ANSWER}." for example in file.examples if not (example.answers or example.model)
         ]
+        if declined := sum(bool(example.model and not example.answers) for example in good):
+            log(f"not counting {_counted(declined, 'row')} that the model did not answer")
         good = [example for example in good if example.answers]
     answers = count_answers(answer for example in good for answer in example.answers)
     words = {word for example in good for word in tokenize(example.question)}

@@ -70,7 +70,7 @@ def test_ask_takes_many_photos_and_a_file_of_questions(run, data, trained):
 )
 def test_a_mistyped_path_is_an_error_and_not_a_question(run, mistyped):
     Path("Holiday Pics").mkdir()
-    assert run("ask", "Holiday Pics", mistyped, "What is this?")[0].startswith(f"{mistyped} does not exist")
+    assert run("ask", "Holiday Pics", mistyped, "What is this?")[0].startswith(f"{mistyped!r} does not exist")
 
 
 def test_a_question_is_not_taken_for_a_path():
@@ -85,6 +85,13 @@ def test_flags_overrule_rival_values_of_the_settings_file(run, data, trained):
     Path("r.json").write_text('[{"question_id": 0, "answer": "red"}]')
     assert run("evaluate", data / "test.csv", "--results", "r.json")[0] == 0
     assert "gone.png does not exist" in run("check", toy.write_csv(Path("q.csv"), [("gone.png", "Why?", "so")]))[1]
+
+
+def test_ask_takes_its_questions_from_the_settings_file_but_not_the_shared_out(run, trained):
+    Path("vqa-tf.toml").write_text("out = 'runs/shop'\n[ask]\nquestions = 'q.txt'")
+    Path("q.txt").write_text("What colour is the band?")
+    toy.picture("red", "top").save("a.png")
+    assert "red" in run("ask", "a.png", "--model", trained())[1]
 
 
 def test_init_writes_every_default_and_keeps_an_edited_file(run, data):

@@ -1,6 +1,7 @@
 """The `ask` command, which answers the same questions about one photo or many."""
 
 import collections
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +22,8 @@ from vqa_tf.data.writing import relative_to
 from vqa_tf.settings.answering import AskSettings
 from vqa_tf.settings.options import AskOptions
 from vqa_tf.text.tokenizer import question_problem
+
+_UNREADABLE = re.compile(r"[\\\ud800-\udfff]")  # in a path that is read back from a table
 
 
 @dataclass(frozen=True)
@@ -109,7 +112,7 @@ def ask_each(
         return
     answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)
     if settings.explain and not answerer.has_attention:
-        raise UserError("--explain needs the folder of a grounded or coattention model; others and exports show none.")
+        raise UserError("--explain needs the folder of a model with attention, such as grounded; this one shows none.")
     for path in photos:  # a model on precomputed vectors needs no file
         if isinstance(path, Path) and not exists(path) and answerer.bad_photos([path]):
             raise UserError(f"{path} does not exist; correct the path.")
@@ -153,6 +156,9 @@ def _check_outputs(settings: AskSettings, photos: Sequence[PhotoLike], rows: int
     if settings.out:
         if not all(isinstance(photo, Path) for photo in photos):
             raise UserError("A table names each photo's file; save the photos first, or leave `out` out.")
+        relative = relative_to(settings.out.parent)
+        if odd := next((photo for photo in photos if _UNREADABLE.search(relative(Path(str(photo))))), None):
+            raise UserError(f"A table cannot name {str(odd)!a}, which has a backslash or is not UTF-8; rename it.")
         check_table_path(settings.out, rows)
         check_new_table(settings.out, settings.overwrite)
 

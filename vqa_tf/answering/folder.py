@@ -118,6 +118,8 @@ class SingleFolder(ModelFolder):
 
     def __init__(self, path: Path, manifest: dict[str, Any], precomputed: Path | None = None) -> None:
         super().__init__(path, manifest)
+        for name in manifest["settings"].keys() - ModelSettings.model_fields.keys():
+            raise UserError(f"{path} has the setting {name!r}, which this version lacks; upgrade vqa-tf.")
         try:
             self.settings = ModelSettings.of(manifest["settings"])
         except UserError as error:

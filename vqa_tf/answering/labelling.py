@@ -1,4 +1,4 @@
-"""Long jobs: asking about many photos, writing the table of answers, and resuming without asking anything twice."""
+"""Asking about photos in batches, writing the table of answers, and resuming without asking anything twice."""
 
 import contextlib
 import filecmp

@@ -13,10 +13,21 @@ def log(message: str) -> None:
     tqdm.write(message, file=sys.stderr)
 
 
+class _DelayedBar(tqdm):
+    """A bar that a message does not draw ahead of its time. tqdm would, and would then leave its line unfinished."""
+
+    delay: float
+
+    def refresh(self, nolock: bool = False, lock_args: Any = None) -> None:
+        if not self.disable and self.format_dict["elapsed"] >= self.delay:
+            self.delay = 0
+            super().refresh(nolock, lock_args)
+
+
 def progress_bar(description: str, items: Iterable[Any] | None = None, **options: Any) -> tqdm:
     """Return a progress bar. It appears after a second, and updates every 30 seconds when not on a terminal."""
     interval = 0.2 if sys.stderr.isatty() else 30
-    return tqdm(items, desc=description, delay=1, mininterval=interval, maxinterval=60, **options)
+    return _DelayedBar(items, desc=description, delay=1, mininterval=interval, maxinterval=60, **options)
 
 
 def markdown_table(header: Sequence[Any], rows: Iterable[Sequence[Any]]) -> str:

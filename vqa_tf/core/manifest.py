@@ -131,7 +131,7 @@ def read_manifest(folder: Path, *kinds: str) -> dict[str, Any]:
 
     Only its kind and version are checked. Use `load_manifest` before relying on the rest.
     """
-    expected = " or ".join(kinds) or "vqa-tf"
+    expected = kinds[0] if kinds else "vqa-tf"
     if not exists(folder):
         raise UserError(f"{folder} does not exist; give a {expected} folder.")
     if not is_file(folder / MANIFEST):

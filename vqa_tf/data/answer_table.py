@@ -1,5 +1,7 @@
 """The table of answers that `ask` and `predict` write, `review` edits and `train` reads."""
 
+import ast
+import contextlib
 import csv
 import io
 import json
@@ -9,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vqa_tf.core.errors import UserError
+from vqa_tf.text.answers import answer_key
 
 COLUMNS = ("image", "question", "answer", "score", "model", "checked", "alternatives")
 FORMATS = (".csv", ".xlsx", ".jsonl")
@@ -22,6 +25,9 @@ _FORMULA = r"(?!-?\d+(?:\.\d+)?\Z)(?=['\s\"]*[=+\-@\uff1d\uff0b\uff0d\uff20])"
 _CELL_START = r"(?:^|(?<=[;,\t\r\n]))"
 _TO_ESCAPE, _ESCAPED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
 _ALTERNATIVE = re.compile(r"\s*(.+?)(?: \((\d(?:[.,]\d+)?)\))?(?: \| |\s*\Z)", re.DOTALL)
+_YES = frozenset("yes y x ok done checked true 1 ja wahr waar oui vrai si sí sim vero verdadero ✓ ✔".split())  # noqa: SIM905
+_NO = frozenset("no n - none nan false 0 nein falsch nee onwaar non faux falso".split())  # noqa: SIM905
+_WORKBOOK_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # a workbook reads _x0041_ as A
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
@@ -40,9 +46,17 @@ def is_answer_table(row: Mapping[str, Any]) -> bool:
     return "model" in row and ("checked" in row or "alternatives" in row or "score" in row)
 
 
+def is_own_header(headings: Sequence[str]) -> bool:
+    """Return True for the header of a table that `ask` or `predict` wrote, to which no column was added."""
+    return tuple(headings[: len(COLUMNS)]) == COLUMNS and set(headings[len(COLUMNS) :]) <= {"id", "choices"}
+
+
 def is_checked(cell: Any) -> bool:
-    """Return True if a `checked` cell says that a person confirmed the row, as in yes, TRUE, 1 or x."""
-    return str(cell).strip().lower() not in ("", "none", "no", "n", "false", "falsch", "faux", "falso", "0", "0.0", "-")
+    """Return True if a `checked` cell says that a person confirmed the row. Raise ValueError if it is unclear."""
+    word = answer_key(str(cell))
+    if word and word not in _YES and word not in _NO:
+        raise ValueError(f"its 'checked' is {str(cell)[:40]!r}; write yes, or leave it empty")
+    return word in _YES
 
 
 def format_alternatives(alternatives: Iterable[Alternative]) -> str:
@@ -52,6 +66,9 @@ def format_alternatives(alternatives: Iterable[Alternative]) -> str:
 
 def parse_alternatives(cell: Any) -> list[Alternative]:
     """Read an `alternatives` cell: a spreadsheet's text, or a JSON list of objects with an answer and a score."""
+    if isinstance(cell, str) and cell.startswith(("[{", "[]")):  # pandas writes a list into a cell in this way
+        with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            cell = ast.literal_eval(cell)
     if isinstance(cell, list):
         entries = (entry for entry in cell if isinstance(entry, dict) and "answer" in entry)
         return [(str(entry["answer"]), parse_score(entry.get("score"))) for entry in entries]
@@ -126,7 +143,8 @@ def _write_workbook(path: Path, rows: Iterable[Mapping[str, Any]], columns: Sequ
     def as_cell(value: Any) -> Any:
         if not isinstance(value, str):
             return value
-        cell = openpyxl.cell.WriteOnlyCell(sheet, _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", value))
+        text = _WORKBOOK_ESCAPE.sub("_x005F_", _NOT_IN_XML.sub("\N{REPLACEMENT CHARACTER}", value))
+        cell = openpyxl.cell.WriteOnlyCell(sheet, text)
         cell.data_type = "s"  # or text that starts with = would be a formula
         return cell
 

@@ -30,7 +30,7 @@ def is_url(text: object) -> bool:
 def is_collection(photos: object) -> bool:
     """Return True for a folder, a list or a stack of arrays, and False for a single photo."""
     if isinstance(photos, str | os.PathLike):
-        return os.path.isdir(photos)  # noqa: PTH112  (it never raises)
+        return os.path.isdir(os.path.expanduser(photos))  # noqa: PTH111, PTH112  (these never raise)
     if isinstance(photos, np.ndarray):
         return photos.ndim == 4
     return not (isinstance(photos, bytes | Image.Image) or hasattr(photos, "read"))

@@ -4,6 +4,7 @@ import csv
 import re
 from pathlib import Path
 
+from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import WORKBOOKS, file_kind, read_text
 from vqa_tf.data import tables
@@ -11,6 +12,8 @@ from vqa_tf.data.answer_table import unescape_formula
 from vqa_tf.text.tokenizer import question_problem
 
 _HEADING = re.compile(r"\W*questions?\W*", re.IGNORECASE)
+_LONE_HEADING = re.compile(r'^ *"?questions?"? *\r?$', re.IGNORECASE | re.MULTILINE)
+_HEADING_CELL = re.compile(r"(^|[,;\t|])\W*questions?\W*?([,;\t|]|$)", re.IGNORECASE | re.MULTILINE)
 _NOT_A_QUESTION = re.compile(r"#.*|sep=.|[\s,;]*")  # a comment, Excel's hint or an empty row
 _LIST_MARK = re.compile(r"^(\d+[.)]|[-*\N{BULLET}])\s+")
 _TITLE_LINES = 3
@@ -37,10 +40,12 @@ def _entries(path: Path) -> list[tuple[str, str]]:
     if kind not in (*WORKBOOKS, ".csv", ".tsv", ".json", ".jsonl", ".ndjson"):
         return _lines(read_text(path))
     columns = tables.Columns(("question",), lambda name: "question" if _HEADING.fullmatch(name) else name)
-    if kind in (".csv", ".tsv") and not re.search(
-        r"(?im)(^|[,;\t|])\W*questions?\W*?([,;\t|]|$)", text := read_text(path)
-    ):
-        return [(location, _only_cell(path, location, line)) for location, line in _lines(text)]
+    if kind in (".csv", ".tsv"):
+        text = read_text(path)
+        if _LONE_HEADING.search(text):  # each line is one cell, whichever separator the program would have used
+            return [(location, next(csv.reader([line], delimiter="\0"))[0].strip()) for location, line in _lines(text)]
+        if not _HEADING_CELL.search(text):
+            return [(location, _only_cell(path, location, line)) for location, line in _lines(text)]
     try:
         records = list(tables.read_records(path, columns))
     except tables.MissingColumnError:
@@ -59,7 +64,10 @@ def _lines(text: str) -> list[tuple[str, str]]:
     for index, (_, line) in enumerate(lines[:_TITLE_LINES]):
         if "?" in line:
             break
-        if _HEADING.fullmatch(line) or (line.endswith(":") and index + 1 < len(lines)):
+        is_heading = bool(_HEADING.fullmatch(line))
+        if is_heading or (index == 0 and line.endswith(":") and len(lines) > 1):
+            for _, title in lines[: index if is_heading else 1]:
+                log(f"taking {title!r} for a title, and not asking it")
             return lines[index + 1 :]
     return lines
 

@@ -21,14 +21,13 @@ from vqa_tf.data.example import Example
 from vqa_tf.data.photo_paths import photo_locator
 from vqa_tf.data.tables import Record
 from vqa_tf.settings.data import DataSettings
+from vqa_tf.text.answers import answer_key, commonest_answer
 from vqa_tf.text.tokenizer import question_problem
 
 COLUMNS = ("id", "image", "question", "answer", "answers", "choices", "question_type", "answer_type")
 NO_ANSWER = "it has no answer; write one or remove the row"
 _ALIASES = {"question_id": "id", "multiple_choices": "choices"}
-_STANDARD_KEYS = frozenset((*COLUMNS, "group", "model", "checked")) - {
-    "answer"
-}  # the keys in files that `split` writes
+_STANDARD_KEYS = frozenset((*COLUMNS, "group", "model", "checked")) - {"answer"}  # the keys that `split` writes
 _QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "'\"")
 _NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED}))++\s*\]")
 _WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})([.,]0)?")
@@ -112,18 +111,19 @@ def read_questions(
 def table_photo_locator(path: Path, images: Path | None) -> Callable[[str], Path]:
     """Return a function that finds photos under `images`, or beside the file if `images` is None.
 
-    `split` writes paths that start with "../", and --images may still be set when they are read. Such a path is
-    therefore also tried beside the file.
+    vqa-tf writes paths relative to the file, and --images may still be set when they are read. So a path is also tried
+    beside the file if it starts with "../" or leads into `images`.
     """
     beside = photo_locator(path.parent)
     if not images:
         return beside
-    given = photo_locator(images)
+    given, folder = photo_locator(images), images.absolute()
 
     @functools.cache
     def locate(written: str) -> Path:
-        is_beside = written.startswith("../") and not given(written).exists() and beside(written).exists()
-        return beside(written) if is_beside else given(written)
+        photo, other = given(written), beside(written)
+        may_be_beside = written.startswith("../") or other.absolute().is_relative_to(folder)
+        return other if may_be_beside and not photo.exists() and other.exists() else photo
 
     return locate
 
@@ -178,7 +178,13 @@ def _parse_example(
     if problem := question_problem(question):
         raise ValueError(problem)
     names = tuple(values)
-    answers = _list_field(values, names, "answer") or _texts(values.get("answer"))
+    is_marked, checked = is_answer_table(values), values.get("checked")
+    by_person = is_checked(checked) if is_marked else checked is True
+    answers = _list_field(values, names, "answer")
+    single = _texts(values.get("answer")) if by_person or not answers else ()
+    # `review` writes a correction under `answer`, also in a row that lists its answers.
+    if not answers or (single and answer_key(single[0]) != answer_key(commonest_answer(answers))):
+        answers = single
     return Example(
         _identifier(values, position),
         locate(image),
@@ -189,12 +195,8 @@ def _parse_example(
         _text(values, "answer_type") or None,
         (_text(values, group) or None) if group else None,
         origin,
-        _unchecked_model(values) if is_answer_table(values) else None,
+        (sys.intern(_text(values, "model")) or None) if is_marked and not by_person else None,
     )
-
-
-def _unchecked_model(values: dict[str, Any]) -> str | None:
-    return None if is_checked(values.get("checked")) else sys.intern(_text(values, "model")) or None
 
 
 def _identifier(values: dict[str, Any], position: int) -> int | str:

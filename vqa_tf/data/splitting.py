@@ -47,6 +47,15 @@ def row_hashes(examples: Sequence[Example]) -> np.ndarray:
     return photo_hashes(examples) ^ _question_hashes(examples)
 
 
+def overruled_labels(examples: Sequence[Example]) -> np.ndarray:
+    """Return a mask of a model's rows for which a person has answered the same question about the same photo."""
+    is_models = np.array([bool(example.model) for example in examples], bool)
+    if is_models.all() or not is_models.any():
+        return np.zeros_like(is_models)
+    rows = row_hashes(examples)
+    return is_models & np.isin(rows, rows[~is_models])
+
+
 def _recorded_name_key(image: Path) -> bytes:
     """Return the name key that is recorded for every training photo, whether or not it has a file."""
     return b"noted" + photo_name_key(image)

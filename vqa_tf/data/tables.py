@@ -17,6 +17,7 @@ import python_calamine
 
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import MAX_TEXT_BYTES, WORKBOOKS, check_zip_size, file_kind, not_json, read_text
+from vqa_tf.data.answer_table import is_own_header
 
 MAX_CELLS = 100_000_000  # calamine's own limit for a sheet
 _SEPARATORS = ",\t;|"
@@ -48,9 +49,13 @@ class Columns:
     standard_keys: frozenset[str] = frozenset()
     """A JSON object with no other keys needs no renaming."""
 
+    def names(self, headings: Sequence[str]) -> list[str]:
+        """Return the column name of each heading. A table that vqa-tf wrote has its names already."""
+        return list(headings if self.standard_keys and is_own_header(headings) else map(self.rename, headings))
+
     def are_in(self, row: Sequence[Any]) -> bool:
         """Return True if `row` is a header that has every required column."""
-        return set(self.required) <= {self.rename(cell_text(cell)) for cell in row}
+        return set(self.required) <= set(self.names([cell_text(cell) for cell in row]))
 
 
 class Dialect(NamedTuple):
@@ -81,7 +86,9 @@ def json_records(items: Iterable[tuple[str, Any]], columns: Columns) -> Iterator
     for location, item in items:
         if isinstance(item, dict):
             is_standard = item.keys() <= columns.standard_keys
-            yield Record(location, item if is_standard else {columns.rename(key): value for key, value in item.items()})
+            yield Record(
+                location, item if is_standard else dict(zip(columns.names([*item]), item.values(), strict=True))
+            )
         else:
             yield Record(location, {}, "it is not a JSON object; write it as {...} on one line")
 
@@ -162,7 +169,9 @@ def read_sheet(path: Path, columns: Columns, sheet: str | None) -> tuple[str, li
         raise UserError(f"{path} has no sheet {sheet!r}; it has {', '.join(workbook.sheet_names)}.")
     matching = [name for name, rows in sheets.items() if any(map(columns.are_in, rows[:_TITLE_ROWS]))]
     if len(matching) > 1:
-        raise UserError(f"Several sheets of {path} fit ({', '.join(matching)}); choose one with --sheet.")
+        raise UserError(
+            f"Several sheets of {path} fit ({', '.join(matching)}); save one alone, or choose it with --sheet."
+        )
     name = (matching or names)[0]
     return name, sheets[name]
 
@@ -206,7 +215,7 @@ def parse_delimited(path: Path, lines: Iterable[str], dialect: Dialect) -> Itera
 def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> Iterator[Record]:
     numbered = enumerate(rows, start=1)
     _, header = find_header(path, numbered, columns)
-    names = [columns.rename(heading) for heading in header]
+    names = columns.names(header)
     width = max(index for index, heading in enumerate(header) if heading) + 1
     for number, cells in numbered:
         if any(cells) and cells != header:
@@ -221,7 +230,7 @@ def find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Colu
     widest: list[str] = []
     for number, cells in itertools.islice(rows, _TITLE_ROWS):
         if columns.are_in(cells):
-            for name, count in Counter(map(columns.rename, cells)).items():
+            for name, count in Counter(columns.names(cells)).items():
                 if columns.is_read(name) and count > 1:
                     raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
             return number, cells

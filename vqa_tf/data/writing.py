@@ -13,7 +13,12 @@ from vqa_tf.data.example import Example
 def relative_to(folder: Path) -> Callable[[Path], str]:
     """Return a function that makes a photo's path relative to `folder`, so that the two can move together."""
     base = folder.resolve()
-    parent = functools.cache(lambda photos: Path(os.path.relpath(photos.resolve(), base)).as_posix())
+
+    @functools.cache
+    def parent(photos: Path) -> str:
+        written = Path(os.path.relpath(photos.resolve(), base)).as_posix()
+        return f"./{written}" if written[0].isspace() else written  # readers strip a cell
+
     return functools.cache(lambda image: f"{parent(image.parent)}/{image.name}")
 
 

@@ -18,6 +18,7 @@ from vqa_tf.data.answer_table import FORMATS, unescape_formula
 from vqa_tf.data.checking import valid_examples
 from vqa_tf.data.example import Example
 from vqa_tf.data.reading import QuestionFile
+from vqa_tf.data.splitting import overruled_labels
 from vqa_tf.data.tables import Columns, MissingColumnError, cell_text, json_content, json_items, read_records
 from vqa_tf.evaluation.rules import score_answers
 from vqa_tf.settings.answering import EvaluateSettings
@@ -69,7 +70,7 @@ def score_sources(file: QuestionFile, sources: Sequence[AnswerSource], settings:
         who = "The model was" if len(answerers) == 1 else "One model or the other was"
         raise UserError(f"{who} trained on every row of {file.path}; evaluate on other rows.")
 
-    rows, left_out = np.flatnonzero(~was_trained_on).tolist(), int(was_trained_on.sum())
+    rows, left_out = np.flatnonzero(~was_trained_on & ~overruled_labels(examples)).tolist(), int(was_trained_on.sum())
     kept = [examples[row] for row in rows]
     evaluated = [_score_model(answerer, kept, left_out, settings) for answerer in answerers]
     if settings.results:

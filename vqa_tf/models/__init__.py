@@ -4,7 +4,7 @@
   input first.
 - `network.py` defines `build(blueprint, inputs)`, which returns `Outputs`.
 
-To add one, make such a package and add its name to `ArchitectureName` in `vqa_tf.settings.training`.
+docs/code.md lists the steps that add one.
 """
 
 import importlib

@@ -83,6 +83,9 @@ class Network:
     """
 
     def __init__(self, inputs: Inputs, outputs: Outputs) -> None:
+        if inputs.photos and not outputs.image_embeddings:
+            raise ValueError("A network that sees photos must list its `image_embeddings`.")
+        # Exports name their tensors code_0, code_1 and so on, so these names are part of the stored format.
         image_embeddings = {f"code_{index}": embedding for index, embedding in enumerate(outputs.image_embeddings)}
         for name, embedding in image_embeddings.items():
             embedding.name = name  # Keras requires an input's name to match its key

@@ -87,7 +87,7 @@ class FitSettings(SeedSettings):
     )
     momentum: float = setting(0.9, "Momentum for SGD, or beta 1 for Adam and AdamW.", ge=0, lt=1)
     weight_decay: float = setting(
-        0.1, "Weight decay: decoupled for adamw, and added to the gradient for other optimisers.", ge=0
+        0.1, "Weight decay, decoupled for adamw. Other optimisers add it to the gradient, and default to 0.", ge=0
     )
     clip_value: float = setting(0.0, "Clip each gradient value to this magnitude. 0 turns clipping off.", ge=0)
     uniform_init: float = setting(
@@ -124,7 +124,7 @@ class TrainSettings(FitSettings, ModelSettings, DataSettings):
 
 
 class PretrainSettings(FitSettings, EncoderSettings, NovelSettings, VectorSettings, CorpusSettings):
-    """Settings of `pretrain`."""
+    """Settings of `pretrain-ae`."""
 
     arch: Literal["1", "2"] = setting("1", "Architecture whose question encoder to pre-train.")
     vocab: Path | None = setting(None, "Vocabulary file. By default, the most frequent words of the corpus.")
@@ -143,7 +143,7 @@ class PretrainSettings(FitSettings, EncoderSettings, NovelSettings, VectorSettin
 
 
 class AttributeSettings(FitSettings, NovelSettings, PhotoSettings, DataSettings):
-    """Settings of `attributes`."""
+    """Settings of `train-attributes`."""
 
     exclude: tuple[Path, ...] = setting(
         (), "File of questions whose photos must be left out of training. Repeat for each file."

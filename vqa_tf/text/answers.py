@@ -11,7 +11,7 @@ from dataclasses import dataclass
 def answer_key(answer: str) -> str:
     """Normalise an answer for comparison, ignoring case, spacing, Unicode form and a spreadsheet's ".0"."""
     key = " ".join(unicodedata.normalize("NFKC", answer).casefold().split())
-    return key[:-2] if key.endswith(".0") and key[:-2].isdigit() else key
+    return key[:-2] if key.endswith((".0", ",0")) and key[:-2].isdigit() else key
 
 
 def count_answers(answers: Iterable[str]) -> Counter[str]:

@@ -102,7 +102,9 @@ def fit(task: Task, settings: FitSettings, run: Run) -> Metrics:
             state.step += 1
             state.loss_sum += float(train_on(batches, rate, state.step))
             if not math.isfinite(state.loss_sum):
-                raise UserError(f"Training diverged at step {state.step}; lower --learning-rate.")
+                raise UserError(
+                    f"Training diverged at step {state.step}; remove {run.folder}, and lower --learning-rate."
+                )
             bar.update()
             epoch_ended = state.step % task.steps_per_epoch == 0 or state.step == steps
             if epoch_ended and _end_epoch(task, state, rate, bar):

@@ -16,7 +16,13 @@ from vqa_tf.core.weights import WORD_VECTORS, Arrays
 from vqa_tf.data.checking import valid_examples
 from vqa_tf.data.example import Example
 from vqa_tf.data.reading import read_questions
-from vqa_tf.data.splitting import TrainingHashes, row_hashes, split_off_validation, without_training_rows
+from vqa_tf.data.splitting import (
+    TrainingHashes,
+    overruled_labels,
+    row_hashes,
+    split_off_validation,
+    without_training_rows,
+)
 from vqa_tf.features.backbone import text_backbone
 from vqa_tf.features.inputs import PhotoInputs
 from vqa_tf.models import get_architecture
@@ -93,7 +99,10 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     elif "grid" in architecture.parts and not photo_inputs.sources:
         raise UserError(f"--arch {settings.arch} must see the photo; give a backbone for --features.")
     examples, *held_out = valid_examples(files, photo_inputs.bad_photos)
-    examples = without_overruled_labels(examples)
+    is_kept = iter(~overruled_labels([*examples, *itertools.chain(*held_out)]))
+    examples, *held_out = ([example for example in rows if next(is_kept)] for rows in (examples, *held_out))
+    if not examples or not all(held_out):
+        raise UserError("One file only repeats rows that a person has answered in the other; give other rows.")
     known = start.metadata if start else ModelMetadata(Vocabulary([]), [], TrainingHashes())
     training, validation = (
         (examples, held_out[0]) if held_out else split_off_validation(examples, settings.seed, known.trained_on)
@@ -131,15 +140,6 @@ def row_weights(examples: Sequence[Example]) -> np.ndarray:
     """Return each row's weight in the loss, with a mean of 1. A person's rows count for more than a model's."""
     weights = np.array([1 if example.model else PERSON_WEIGHT for example in examples], np.float64)
     return (weights / weights.mean()).astype(np.float32)
-
-
-def without_overruled_labels(examples: list[Example]) -> list[Example]:
-    """Drop a model's row wherever a person has answered the same question about the same photo."""
-    is_persons = np.array([not example.model for example in examples])
-    if is_persons.all() or not is_persons.any():
-        return examples
-    rows = row_hashes(examples)
-    return list(itertools.compress(examples, is_persons | ~np.isin(rows, rows[is_persons])))
 
 
 def choose_answers(

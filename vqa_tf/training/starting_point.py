@@ -98,6 +98,8 @@ def resolve_settings[SettingsT: Settings](
     if "steps" in explicit:  # or the recipe's epochs would win over them
         recipe.pop("epochs", None)
     values = defaults | recipe | inherited
+    if (values | explicit).get("optimizer", provisional.optimizer) != "adamw":
+        values.setdefault("weight_decay", 0)  # AdamW's default, if added to the gradient, would stop all learning
     return settings_class.of(
         values | (_applicable(explicit, settings_class.of(values | explicit)) if command == "train" else explicit)
     ), start

@@ -237,3 +237,21 @@ def test_a_model_column_of_the_users_own_marks_nothing():
     toy.write_csv(Path("cars.csv"), [("a.jpg", "Dented?", "'-no", "Corolla")], ("image", "question", "answer", "model"))
     (example,) = read_questions(Path("cars.csv")).examples
     assert (example.model, example.answers) == (None, ("'-no",))
+
+
+def test_a_photo_is_found_again_from_the_table_or_refused_first(photos, monkeypatch):
+    shutil.copytree("photos", " spaced")
+    monkeypatch.setenv("HOME", str(Path.cwd()))
+    vqa_tf.ask("~/ spaced", COLOUR, Looker(), out="answers.csv")
+    assert vqa_tf.check("answers.csv").problems == []
+    toy.picture("red", "top").save("photos/back\\slash.png")
+    with pytest.raises(UserError, match="rename it"):
+        vqa_tf.ask("photos", COLOUR, Looker(stop_after=0), out="other.csv")
+
+
+def test_evaluate_scores_a_persons_row_and_not_the_label_that_it_overrules():
+    toy.picture("red", "top").save("a.png")
+    rows = [("a.png", COLOUR, "green", "blip", ""), ("a.png", COLOUR, "red", "", "")]
+    toy.write_csv(Path("q.csv"), rows, ("image", "question", "answer", "model", "checked"))
+    summary = vqa_tf.evaluate("q.csv", Looker())
+    assert (summary["questions"], summary["overall"]) == (1, 100)

@@ -21,6 +21,7 @@ FIRST, SECOND = QUESTIONS = ["Is it red, or blue?", "¿Qué es esto?"]
         ("bare.csv", f'"{FIRST}"\n{SECOND},\n,\n'),
         ("excel.csv", f"sep=;\nOur list;\nNote;QUESTION\nx;{FIRST}\n;\ny;{SECOND}\n"),
         ("column.csv", f'questions\n"{FIRST}"\n{SECOND}\n'),
+        ("unquoted.csv", f"question\r\n{FIRST}\r\n{SECOND}\r\n"),
         ("list.json", json.dumps(QUESTIONS)),
         ("rows.jsonl", "\n".join(json.dumps({"Question": question}) for question in QUESTIONS)),
     ],
@@ -51,3 +52,10 @@ def test_an_unclear_list_gets_its_cause(name, content, cause):
     Path(name).write_text(content)
     with pytest.raises(UserError, match=cause):
         read_question_list(Path(name))
+
+
+def test_only_a_first_line_can_be_a_title_and_it_is_named(capsys):
+    Path("q.txt").write_text("Describe the photo\nThe crate's colour is:\nIs it full?")
+    assert len(read_question_list(Path("q.txt"))) == 3
+    Path("q.txt").write_text("For the shop:\nIs it full?")
+    assert read_question_list(Path("q.txt")) == ["Is it full?"] and "For the shop" in capsys.readouterr().err

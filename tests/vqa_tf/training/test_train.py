@@ -206,3 +206,11 @@ def test_a_persons_answer_overrules_a_models_to_the_same_question():
     )
     plan = plan_training(Path("q.csv"), {"features": "none"})
     assert [row.answers for row in plan.training + plan.validation if row.image.name == "0.jpg"] == [("blue",)]
+    toy.write_csv(Path("val.csv"), [("1.jpg", "Colour?", "blue")])
+    plan = plan_training(Path("q.csv"), {"features": "none", "val": "val.csv"})
+    assert [row.answers for row in plan.training + plan.validation if row.image.name == "1.jpg"] == [("blue",)]
+
+
+def test_another_optimiser_learns_with_the_default_weight_decay(data):
+    folder = vqa_tf.train(data / "train.csv", optimizer="adam", **toy.SETTINGS)
+    assert vqa_tf.evaluate(data / "test.csv", folder)["overall"] > 90
