@@ -4,6 +4,7 @@ import asyncio
 import base64
 import contextlib
 import io
+from collections import Counter
 from collections.abc import Coroutine, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
@@ -11,21 +12,27 @@ from typing import Any, NamedTuple
 from PIL import Image
 
 from vqa_tf.answering.answerer import Answerer, Candidate, Query, Ranking
-from vqa_tf.answering.remote_replies import Completion, UnansweredError, matching_choice
+from vqa_tf.answering.remote_replies import Completion, NoAnswer, Rejected, UnansweredError, matching_choice
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
-from vqa_tf.data.images import Photo, open_photo
+from vqa_tf.data.images import generated_picture, open_photo
 
 MAX_SIDE = 1024
 _JPEG_QUALITY = 90
 _MAX_UNDELIVERED = 256
-_MAX_UNANSWERED = 4  # before a model that has answered nothing is given up
+# A model that has answered nothing is given up after this many photos, with this many questions about each.
+_MAX_TRIAL_PHOTOS = 4
+_MAX_TRIAL_QUESTIONS = 4
+_PROBE_QUESTION = "What is the main colour of this picture?"
 
 
 class _Request(NamedTuple):
     picture: str
     question: str
     choices: tuple[str, ...]
+
+
+_Problems = dict[_Request, NoAnswer | Rejected]
 
 
 class RemoteModel(Answerer):
@@ -76,38 +83,63 @@ class RemoteModel(Answerer):
 
         Raises:
             UserError: A photo cannot be read, in which case nothing is sent, or the server fails.
-            UnansweredError: The server works, but its model has given no usable answer so far. Once it has,
-                a query that gets none is named on standard error, and its ranking is empty.
+            UnansweredError: The server works, but no request has had a usable answer so far. Once one has, a query
+                that is rejected or unanswered is named on standard error, and its ranking is empty.
         """
-        pictures = {photo: _data_url(photo) for photo in dict.fromkeys(query.photo for query in queries)}
+        photos = dict.fromkeys(query.photo for query in queries)
+        pictures = {photo: _data_url(open_photo(photo, min_side=MAX_SIDE)) for photo in photos}
         requests = [_Request(pictures[query.photo], query.question, tuple(query.choices)) for query in queries]
         distinct = dict.fromkeys(requests)
         rankings = {request: self._undelivered.pop(request) for request in distinct if request in self._undelivered}
+        problems: _Problems = {}
         try:
             if missing := [request for request in distinct if request not in rankings]:
-                _run(self._ask_all(missing, rankings))
+                _run(self._ask_all(missing, rankings, problems))
         except BaseException:
             self._undelivered = dict([*self._undelivered.items(), *rankings.items()][-_MAX_UNDELIVERED:])
             raise
+        # One bad photo or question must not block a long job, but a model that answers nothing is an error.
+        for query, request in zip(queries, requests, strict=True):
+            if request in problems:
+                message = self._describe(problems[request], query)
+                if not self._has_answered:
+                    raise UnansweredError(message)
+                log(message)
+                rankings[request] = Ranking([])
         return [rankings[request] for request in requests]
 
-    async def _ask_all(self, requests: Sequence[_Request], rankings: dict[_Request, Ranking]) -> None:
-        """Add each request's ranking to `rankings`. After a failure, open requests finish and no others start."""
-        waiting = iter(requests)
-        failures: list[Exception] = []
-        unanswered: dict[_Request, UnansweredError] = {}
+    async def _ask_all(
+        self, requests: Sequence[_Request], rankings: dict[_Request, Ranking], problems: _Problems
+    ) -> None:
+        """Put each request in `rankings` or `problems`. Some are left out if the model answers nothing."""
+        await self._send(requests, rankings, problems)
+        if not self._has_answered and len({request.picture for request in problems}) < _MAX_TRIAL_PHOTOS:
+            # These few photos may be to blame, and may be all that a resumed job has left. Another picture tells.
+            await self._send([_Request(_data_url(generated_picture(0)), _PROBE_QUESTION, ())], {}, {})
+        skipped = [request for request in requests if request not in rankings and request not in problems]
+        if skipped and self._has_answered:
+            await self._send(skipped, rankings, problems)
 
-        def is_hopeless() -> bool:
-            return len(unanswered) >= _MAX_UNANSWERED and not self._has_answered
+    async def _send(self, requests: Sequence[_Request], rankings: dict[_Request, Ranking], problems: _Problems) -> None:
+        """Send the requests that are worth a try. After a failure, open requests finish and no others start."""
+        failures: list[Exception] = []
+        misses: Counter[str] = Counter()  # by picture
+
+        def is_worth_trying(request: _Request) -> bool:
+            is_on_trial = len(misses) < _MAX_TRIAL_PHOTOS and misses[request.picture] < _MAX_TRIAL_QUESTIONS
+            return self._has_answered or is_on_trial
+
+        waiting = filter(is_worth_trying, requests)
 
         async def work() -> None:
-            while not failures and not is_hopeless() and (request := next(waiting, None)):
+            while not failures and (request := next(waiting, None)):
                 try:
-                    completion = await self._server.complete(client, _messages(request), request.question)
+                    completion = await self._server.complete(client, _messages(request))
                     rankings[request] = _ranking(completion, request.choices)
                     self._has_answered = True
-                except UnansweredError as error:
-                    unanswered[request] = error
+                except (NoAnswer, Rejected) as problem:
+                    problems[request] = problem
+                    misses[request.picture] += 1
                 except Exception as error:
                     failures.append(error)
 
@@ -116,17 +148,18 @@ class RemoteModel(Answerer):
                 workers.create_task(work())
         if failures:
             raise failures[0]
-        # One unanswered question must not block a long job, but a model that answers none is an error.
-        for request, error in unanswered.items():
-            if not self._has_answered:
-                raise error
-            log(str(error))
-            rankings[request] = Ranking([])
+
+    def _describe(self, problem: NoAnswer | Rejected, query: Query) -> str:
+        """Return a sentence that says why `query` has no answer."""
+        about = "" if isinstance(query.photo, bytes) else f" about {query.photo}"
+        event = f"at {self._server.address.url} {problem} when asked {query.question!r}{about}"
+        if isinstance(problem, Rejected):
+            return f"The server {event}; try another photo, question or model."
+        return f"The model {event}; reword the question, or try another model."
 
 
-def _data_url(photo: Photo) -> str:
-    """Return the photo as an upright JPEG of bounded size that holds nothing but pixels."""
-    image = open_photo(photo, min_side=MAX_SIDE)
+def _data_url(image: Image.Image) -> str:
+    """Return the image as a data URL of a JPEG of bounded size that holds nothing but pixels."""
     image.thumbnail((MAX_SIDE, MAX_SIDE), Image.Resampling.LANCZOS)
     pixels = Image.frombytes("RGB", image.size, image.tobytes())  # Pillow would save some of the original's metadata
     pixels.save(jpeg := io.BytesIO(), "JPEG", quality=_JPEG_QUALITY)

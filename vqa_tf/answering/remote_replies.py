@@ -28,7 +28,7 @@ _END_TOKEN = re.compile(rb"\s*<[^<>\s]+>\s*")
 
 
 class UnansweredError(UserError):
-    """The server works, but its model gave no usable answer to one question. Other questions may still get one."""
+    """The server works, but it has rejected every request so far, or its model has given no usable answer."""
 
 
 class NotACompletion(Exception):
@@ -37,6 +37,10 @@ class NotACompletion(Exception):
 
 class NoAnswer(Exception):
     """The reply follows the protocol, but holds no answer. The message completes "The model ..."."""
+
+
+class Rejected(Exception):
+    """The server refuses what one request holds, and may accept others. The message completes "The server ..."."""
 
 
 class OutOfTokens(NoAnswer):

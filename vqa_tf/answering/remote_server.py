@@ -19,7 +19,7 @@ from vqa_tf.answering.remote_replies import (
     NoAnswer,
     NotACompletion,
     OutOfTokens,
-    UnansweredError,
+    Rejected,
     error_message,
     read_completion,
 )
@@ -32,6 +32,7 @@ MAX_RETRY_AFTER_SECONDS = 60
 MAX_REPLY_BYTES = 32 * 2**20  # llama.cpp lists 20 alternatives for each token, reasoning included
 
 _CONNECT_SECONDS = 10
+_REJECTIONS = (400, 413, 422)  # statuses that one photo or question can cause
 _SECRET_LENGTH = 8  # shorter keys are stand-ins such as "none", which may well be an answer
 # The client reads the last of these back from its own request.
 _SENT_HEADERS = ("host", "accept", "content-type", "content-length", "user-agent", "x-stainless-raw-response")
@@ -148,18 +149,19 @@ class Server:
             timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
         )
 
-    async def complete(self, client: openai.AsyncOpenAI, messages: list[dict[str, Any]], question: str) -> Completion:
-        """Return the model's reply to `messages`, or raise a `UserError`. `question` names the request in errors."""
+    async def complete(self, client: openai.AsyncOpenAI, messages: list[dict[str, Any]]) -> Completion:
+        """Return the model's reply to `messages`.
+
+        Raises:
+            NoAnswer: The model gave no usable answer to this request.
+            Rejected: The server refuses this request.
+            UserError: The server fails in a way that would stop any request.
+        """
         try:
             async with asyncio.timeout(self._timeout):  # the client's limit restarts with each byte that arrives
                 return await self._complete(client, messages)
         except TimeoutError:
             raise self._error(f"gave no answer within {self._timeout:g} seconds; try a smaller model") from None
-        except NoAnswer as problem:
-            raise UnansweredError(
-                f"The model at {self.address.url} {problem} when asked {question!r}; "
-                "reword the question, or try another model."
-            ) from None
 
     async def _complete(self, client: openai.AsyncOpenAI, messages: list[dict[str, Any]]) -> Completion:
         refused, budget, retries = set(self._refused), self._budget, 0
@@ -178,6 +180,8 @@ class Server:
                 elif retries < failure.retries:
                     await asyncio.sleep(max(failure.wait, RETRY_SECONDS[retries] * random.uniform(0.75, 1.25)))
                     retries += 1
+                elif failure.status in _REJECTIONS:
+                    raise Rejected(str(failure)) from None
                 else:
                     raise self._error(str(failure), tries=retries + 1) from None
             else:
