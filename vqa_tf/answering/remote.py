@@ -115,10 +115,19 @@ class RemoteModel(Answerer):
         await self._send(requests, rankings, problems)
         if not self._has_answered and len({request.picture for request in problems}) < _MAX_TRIAL_PHOTOS:
             # These few photos may be to blame, and may be all that a resumed job has left. Another picture tells.
-            await self._send([_Request(_data_url(generated_picture(0)), _PROBE_QUESTION, ())], {}, {})
+            await self._probe()
+        elif self._has_answered and _has_rejection(problems):
+            # A server that now rejects everything, as for lack of credit, must stop the job and not empty its rows.
+            self._has_answered = not _has_rejection(await self._probe())
         skipped = [request for request in requests if request not in rankings and request not in problems]
         if skipped and self._has_answered:
             await self._send(skipped, rankings, problems)
+
+    async def _probe(self) -> _Problems:
+        """Ask about a generated picture, to which no server should object, and return any problem."""
+        problems: _Problems = {}
+        await self._send([_Request(_data_url(generated_picture(0)), _PROBE_QUESTION, ())], {}, problems)
+        return problems
 
     async def _send(self, requests: Sequence[_Request], rankings: dict[_Request, Ranking], problems: _Problems) -> None:
         """Send the requests that are worth a try. After a failure, open requests finish and no others start."""
@@ -156,6 +165,10 @@ class RemoteModel(Answerer):
         if isinstance(problem, Rejected):
             return f"The server {event}; try another photo, question or model."
         return f"The model {event}; reword the question, or try another model."
+
+
+def _has_rejection(problems: _Problems) -> bool:
+    return any(isinstance(problem, Rejected) for problem in problems.values())
 
 
 def _data_url(image: Image.Image) -> str:

@@ -49,7 +49,7 @@ def test_a_bad_first_photo_is_named_and_gets_empty_rows(problem, capsys):
         assert label(server, QUESTIONS) == [""] * 10 + ["red"] * 10
     errors = capsys.readouterr().err
     assert all(errors.count(f"when asked {question!r} about photos/0.png;") == 1 for question in QUESTIONS)
-    assert "1.png" not in errors and {request.question for request in server.requests} == set(QUESTIONS)
+    assert "1.png" not in errors and {request.question for request in server.requests} >= set(QUESTIONS)
 
 
 def test_a_resumed_job_finishes_when_only_the_rejected_photo_is_left(capsys):
@@ -61,6 +61,21 @@ def test_a_resumed_job_finishes_when_only_the_rejected_photo_is_left(capsys):
         assert label(server, QUESTIONS) == ["red"] * 40 + [""] * 10
     errors = capsys.readouterr().err
     assert "resuming with 40 answers" in errors and errors.count("(This image is not allowed)") == 10
+
+
+def test_a_server_that_starts_to_reject_everything_stops_the_job_and_empties_no_row():
+    save_photos(8)
+    credit = [6]
+
+    def respond(request):
+        credit[0] -= 1
+        return completion("red") if credit[0] >= 0 else failure(400, "No credit is left.")
+
+    with ChatServer(respond) as server:
+        with pytest.raises(UnansweredError, match="No credit"):
+            label(server, QUESTIONS[:1])
+        credit[0] = 100
+        assert label(server, QUESTIONS[:1]) == ["red"] * 8
 
 
 def test_questions_skipped_before_the_first_answer_are_asked_later():
