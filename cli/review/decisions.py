@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vqa_tf.cli.hosting import RequestError
+from vqa_tf.cli.review.columns import accepted_answer, shown_answer
 from vqa_tf.cli.review.journal import Edit, Journal
 from vqa_tf.cli.review.rows import Row, State, matching_rows
 from vqa_tf.cli.review.table import Table
@@ -43,8 +44,13 @@ class Item:
         return self.edit.state if self.edit else self.row.state
 
     @property
+    def answer(self) -> str:
+        return shown_answer(self.row.answer_lists, self.state)
+
+    @property
     def alternatives(self) -> list[Alternative]:
-        return [each for each in parse_alternatives(self.row.alternatives) if each[0] != self.state.answer]
+        answer = self.answer
+        return [each for each in parse_alternatives(self.row.alternatives) if each[0] != answer]
 
     def for_page(self) -> dict[str, Any]:
         """Return what the page shows of the row."""
@@ -55,7 +61,7 @@ class Item:
             "number": self.row.number,
             "image": identity.image,
             "question": identity.question,
-            "answer": state.answer,
+            "answer": self.answer,
             "score": None if isinstance(state.score, str) else state.score,
             "model": self.row.model,
             "checked": state.checked,
@@ -116,12 +122,16 @@ class Review:
         with self._lock:
             item = self._item(id, revision)
             before = item.state
-            answer, score, cells = before.answer, before.score, before.cells | {"checked": self.table.checked_cell}
-            if pick is not None or typed is not None:
+            score, cells = before.score, before.cells | {"checked": self.table.checked_cell}
+            is_accepted = pick is None and typed is None
+            if is_accepted:
+                if (answer := accepted_answer(item.row.answer_lists, before)) != before.answer:
+                    cells["answer"] = self.table.cell_for(answer)
+            else:
                 answer, number = _chosen(item, pick, typed)
                 score = "" if number is None else round(number, 6)
                 cells |= {"answer": self.table.cell_for(answer), "score": number}
-            if not answer:
+            if not (item.answer if is_accepted else answer):
                 raise UserError("There is no answer to accept; type one, or skip the row.")
             self._change(item, State(answer, score, True, cells))
             item.history.append(before)
@@ -162,7 +172,7 @@ class Review:
                     overruled += [item.row] if item.history or item.edit else []
                     item.overruled = item.state if row.state in item.history and item.state.checked else None
                     item.edit, item.history, item.revision = None, [], item.revision + 1
-                elif row.alternatives != item.row.alternatives:
+                elif (row.alternatives, row.answer_lists) != (item.row.alternatives, item.row.answer_lists):
                     item.revision += 1
                 item.row, kept[row.number] = row, item
                 item.edit = item.edit and Edit(row.identity, item.state, (row.state,))

@@ -28,8 +28,12 @@ class State:
         """Return the state of a row, given the text of each of its columns."""
         answer, written, checked = (texts.get(name, "") for name in EDITED)
         score = parse_score(written)
+        try:
+            is_confirmed = is_checked(checked)
+        except ValueError:  # a note such as "todo", which a decision replaces
+            is_confirmed = False
         # A spreadsheet drops a score's last digits when it saves a CSV file.
-        return cls(answer, written if score is None else round(score, 6), is_checked(checked), cells)
+        return cls(answer, written if score is None else round(score, 6), is_confirmed, cells)
 
     def cells_unlike(self, other: State) -> Cells:
         """Return the cells to write so that a row in the `other` state comes to be in this one."""
@@ -59,6 +63,8 @@ class Row:
     state: State
     model: str
     alternatives: Any
+    answer_lists: Cells
+    """Its `answers`, or `answer1` and so on, which a decision never writes."""
 
 
 def matching_rows(wanted: Sequence[tuple[Identity, Collection[State]]], rows: Sequence[Row]) -> list[Row | None]:

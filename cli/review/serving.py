@@ -25,6 +25,7 @@ from vqa_tf.settings.answering import ReviewSettings
 from vqa_tf.settings.options import PathLike, ReviewOptions
 
 PHOTO_SIDE = 1280
+_SMALL_SIDE = 400  # the page enlarges a smaller picture, and its JPEG artefacts with it
 _MAX_BODY_BYTES = 100_000
 _PHOTOS_AT_ONCE = 2  # a large photo takes hundreds of megabytes to decode
 _PRIVATE = hosting.PAGE_HEADERS | {"Cache-Control": "no-store"}
@@ -76,8 +77,6 @@ def _open(file: TableFile) -> Review:
         raise UserError(f"{file.path} has no row with both an image and a question; name a table of answers.")
     if left_out := work.table.left_out:
         log(f"rows left out, for lack of an image or a question: {len(left_out):,}, starting at row {left_out[0]}")
-    if work.table.has_answer_lists:
-        log("decisions go into `answer`, but `train` reads `answers` where a row has both; rename that column")
     log(f"{file.path}: {work.progress()}")
     return work
 
@@ -164,5 +163,6 @@ def _reduced(path: Path) -> bytes:
     photo.thumbnail((PHOTO_SIDE, PHOTO_SIDE))
     photo.info.clear()
     jpeg = io.BytesIO()
-    photo.save(jpeg, "JPEG", quality=88)
+    is_small = max(photo.size) < _SMALL_SIDE
+    photo.save(jpeg, "JPEG", quality=100 if is_small else 88, subsampling="4:4:4" if is_small else "4:2:0")
     return jpeg.getvalue()

@@ -6,7 +6,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from vqa_tf.cli.review.columns import ANSWER_LIST, column_conflict
 from vqa_tf.cli.review.rows import EDITED, Cells, Identity, Row, State
+from vqa_tf.core.errors import UserError
 from vqa_tf.data import reading, tables
 from vqa_tf.data.answer_table import CHECKED, COLUMNS
 from vqa_tf.settings.data import DataSettings
@@ -21,12 +23,17 @@ class Table(abc.ABC):
 
     def __init__(self, path: Path, data: bytes, settings: DataSettings) -> None:
         self.path, self.data, self.settings = path, data, settings
-        rename = reading.heading_renamer(settings.column, tuple(dict.fromkeys((*reading.COLUMNS, *COLUMNS))))
+        rename = reading.heading_renamer(settings.column, reading.COLUMNS)
+        for name in COLUMNS:
+            if name not in reading.COLUMNS and rename(name) != name:
+                raise UserError(f"`review` needs the heading {name!r} for itself; rename that column of {path}.")
         self.columns = tables.Columns(("image", "question"), rename, COLUMNS.__contains__)
         self.left_out: list[int] = []
         """The numbers of the rows that are not empty but cannot be reviewed."""
-        self.has_answer_lists = False
-        self.rows = self._rows(self._records())
+        records = dict(self._records())
+        self.conflict = column_conflict(records)
+        """Why a decision would harm one of the user's own columns."""
+        self.rows = self._rows(records.items())
 
     @abc.abstractmethod
     def _records(self) -> Iterator[tuple[int, Cells]]:
@@ -60,7 +67,6 @@ class Table(abc.ABC):
         usable = []
         for number, cells in records:
             texts = {name: text for name, cell in cells.items() if (text := self.text_of(cell))}
-            self.has_answer_lists |= bool(cells.get("answers"))
             if "image" in texts and "question" in texts:
                 usable.append((number, cells, texts))
             else:
@@ -73,10 +79,10 @@ class Table(abc.ABC):
             key = texts["image"], texts["question"], rest
             identity = Identity(*key, twins[key], siblings[key[:2]])
             twins[key] += 1
-            alternatives = cells.get("alternatives")
-            if not isinstance(alternatives, list):
-                alternatives = texts.get("alternatives")
-            rows.append(Row(number, identity, self._state(texts, cells), texts.get("model", ""), alternatives))
+            values = {name: cell if isinstance(cell, list) else texts.get(name) for name, cell in cells.items()}
+            lists = {name: value for name, value in values.items() if ANSWER_LIST.fullmatch(name)}
+            state = self._state(texts, cells)
+            rows.append(Row(number, identity, state, texts.get("model", ""), values.get("alternatives"), lists))
         return rows
 
 
@@ -99,7 +105,7 @@ class Grid(Table):
         """Return a row's cells by name, and widen the table to take in any that lie under no heading."""
         if any(texts[self._width :]):
             self._width = max(index for index, text in enumerate(texts) if text) + 1
-        return dict(zip(self._names, cells, strict=False))
+        return dict.fromkeys(self._names, "") | dict(zip(self._names, cells, strict=False))
 
     def _by_position(self, changes: Changes) -> dict[int, dict[int, Any]]:
         """Return the changes by row number and column index, with a heading for each column that is new."""

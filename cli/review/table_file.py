@@ -78,6 +78,8 @@ class TableFile:
         table = self._format(self.path, self.real_path.read_bytes(), self._settings)
         if not self.holds(table):
             raise ChangedMeanwhile
+        if table.conflict:
+            raise UserError(f"{self.path} cannot be reviewed, since {table.conflict}; rename that column.")
         return table
 
     def holds(self, table: Table) -> bool:

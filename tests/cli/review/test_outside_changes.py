@@ -42,13 +42,13 @@ def test_rows_with_one_photo_and_question_are_told_apart_by_their_other_columns(
 
 
 def test_a_change_to_another_cell_of_the_row_or_to_the_layout_is_no_clash():
-    (path := Path("t.csv")).write_text("image,question,answer,score\na,Q,x,0.123456789\n")
+    (path := Path("t.csv")).write_text("image,question,answer,score,model\na,Q,x,0.123456789,m\n")
     review = opened(path)
     decide(review, 0)
-    path.write_text("note;image;question;answer;score\nhi;a;Q;x;0,12345679\n")
+    path.write_text("note;image;question;answer;score;model\nhi;a;Q;x;0,12345679;m\n")
     review.reload()
     review.save()
-    assert path.read_text().splitlines()[1:] == ["hi;a;Q;x;0,12345679;;yes;"]
+    assert path.read_text().splitlines()[1:] == ["hi;a;Q;x;0,12345679;m;yes;"]
     assert not notices(review)
 
 
