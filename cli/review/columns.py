@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
 
 from vqa_tf.cli.review.rows import Cells, State
 from vqa_tf.core.errors import UserError
@@ -17,9 +16,8 @@ _NUMBER = re.compile(r"[+-]?\d[\d.,]*")
 
 def answers_read(lists: Cells, answer: str, checked: bool) -> tuple[str, ...]:
     """Return the answers that `train` reads from a row with these cells in its `ANSWER_LIST` columns."""
-    values = lists | {"image": "photo", "question": "What?", "answer": answer, "model": "", "checked": checked}
     try:
-        return reading._parse_example(values, 0, "", Path, None).answers
+        return reading.row_answers(lists | {"answer": answer}, checked)
     except ValueError:  # a list that cannot be read
         return ()
 

@@ -27,7 +27,7 @@ class Table(abc.ABC):
         for name in COLUMNS:
             if name not in reading.COLUMNS and rename(name) != name:
                 raise UserError(f"`review` needs the heading {name!r} for itself; rename that column of {path}.")
-        self.columns = tables.Columns(("image", "question"), rename, COLUMNS.__contains__)
+        self.columns = tables.Columns(("image", "question"), rename, COLUMNS.__contains__, frozenset(COLUMNS))
         self.left_out: list[int] = []
         """The numbers of the rows that are not empty but cannot be reviewed."""
         records = dict(self._records())
@@ -93,7 +93,7 @@ class Grid(Table):
         shown = ((number, [tables.cell_text(cell) for cell in cells]) for number, cells in enumerate(grid, start=1))
         number, header = tables.find_header(self.path, shown, self.columns)
         self._grid, self._header_numbers = grid, [number]
-        self._names = [self.columns.rename(heading) for heading in header]
+        self._names = self.columns.names(header)
         self._width = max(index for index, heading in enumerate(header) if heading) + 1
         for number, texts in shown:
             if texts == header:  # files that were joined repeat it

@@ -93,7 +93,8 @@ class JsonLinesTable(Table):
         for number, line in enumerate(self._lines, start=1):
             if line.strip():
                 try:
-                    yield number, {self.columns.rename(key): value for key, value in json.loads(line).items()}
+                    item = json.loads(line)
+                    yield number, dict(zip(self.columns.names([*item.keys()]), item.values(), strict=True))
                 except ValueError, RecursionError, AttributeError:
                     yield number, {}
 
@@ -108,8 +109,9 @@ class JsonLinesTable(Table):
         """Replace one value in place. Parsing and writing the whole line would respell its numbers and its spaces."""
         written = json.dumps(value, ensure_ascii=False)
         members = list(_members(line))
-        for key, start, end in reversed(members):  # of keys that repeat, the last counts
-            if self.columns.rename(key) == name:
+        names = self.columns.names([key for key, _, _ in members])
+        for found, (_, start, end) in zip(names[::-1], members[::-1], strict=True):  # of repeats, the last counts
+            if found == name:
                 return line[:start] + written + line[end:]
         end = members[-1][2]
         return f"{line[:end]}, {json.dumps(self.heading_for(name), ensure_ascii=False)}: {written}{line[end:]}"

@@ -177,26 +177,36 @@ def _parse_example(
         raise ValueError("it names no photo; fill in its 'image'")
     if problem := question_problem(question):
         raise ValueError(problem)
-    names = tuple(values)
     is_marked, checked = is_answer_table(values), values.get("checked")
     by_person = is_checked(checked) if is_marked else checked is True
-    answers = _list_field(values, names, "answer")
-    single = _texts(values.get("answer")) if by_person or not answers else ()
-    # `review` writes a correction under `answer`, also in a row that lists its answers.
-    if not answers or (single and answer_key(single[0]) != answer_key(commonest_answer(answers))):
-        answers = single
     return Example(
         _identifier(values, position),
         locate(image),
         sys.intern(question),  # texts repeat
-        answers,
-        _list_field(values, names, "choice"),
+        row_answers(values, by_person),
+        _list_field(values, tuple(values), "choice"),
         _text(values, "question_type") or None,
         _text(values, "answer_type") or None,
         (_text(values, group) or None) if group else None,
         origin,
         (sys.intern(_text(values, "model")) or None) if is_marked and not by_person else None,
     )
+
+
+def row_answers(values: dict[str, Any], by_person: bool) -> tuple[str, ...]:
+    """Return a row's answers. In a checked row, `answer` may be a correction that replaces a list of them."""
+    names = tuple(values)
+    answers = _list_field(values, names, "answer")
+    single = _texts(values.get("answer")) if by_person or not answers else ()
+    if not (answers and single):
+        return answers or single
+    is_apart = _starts_at_one(_numbered_columns(names, "answer"))  # beside answer2 alone, `answer` is the first
+    listed = (is_apart and _list_field(values | {"answer": None}, names, "answer")) or answers
+    return answers if answer_key(single[0]) == answer_key(commonest_answer(listed)) else single
+
+
+def _starts_at_one(numbered: list[str]) -> bool:
+    return bool(numbered) and re.sub(r"\D", "", numbered[0]).lstrip("0") in ("", "1")
 
 
 def _identifier(values: dict[str, Any], position: int) -> int | str:
@@ -238,7 +248,7 @@ def _list_field(values: dict[str, Any], names: tuple[str, ...], kind: str) -> tu
         others = _texts([values[name] for name in numbered])
         first = _texts(values.get("answer")) if kind == "answer" else ()  # a plain `choice` may name the right one
         # Beside answer1 and the rest, a plain `answer` that repeats one of them is their summary.
-        is_summary = set(first) <= set(others) and numbered[0].removeprefix(kind).lstrip("_0") in ("", "1")
+        is_summary = set(first) <= set(others) and _starts_at_one(numbered)
         return others if is_summary else first + others
     if isinstance(value, str):
         value = _split_cell(value, kind)

@@ -36,6 +36,11 @@ def test_a_correction_replaces_listed_answers_and_a_confirmation_keeps_them(list
     assert read_row(ROW | listed | {"checked": True}).examples[0].answers == ("red", "red", "pink")
 
 
+def test_a_correction_replaces_numbered_answers_that_all_differ():
+    row = ROW | {"answer1": "red", "answer2": "pink", "answer": "blue", "checked": True}
+    assert read_row(row).examples[0].answers == ("blue",)
+
+
 @pytest.mark.parametrize("ending", FORMATS)
 def test_a_table_reads_back_under_the_settings_of_the_users_own_files(ending):
     Path("photos").mkdir()
