@@ -5,7 +5,7 @@ import pytest
 
 from tests.cli.review.helpers import FORMATS, decide, opened, row, saved, shown, table, undo
 from vqa_tf.core.errors import UserError
-from vqa_tf.data.answer_table import COLUMNS, FORMATS, write_table
+from vqa_tf.data.answer_table import COLUMNS, write_table
 from vqa_tf.data.reading import read_questions
 from vqa_tf.settings.data import DataSettings
 
@@ -128,10 +128,10 @@ def test_an_unclear_checked_cell_is_unchecked_until_it_is_decided():
     assert path.read_text() == text
 
 
-@pytest.mark.parametrize("ending", FORMATS)
-def test_a_table_from_ask_needs_no_renaming_under_the_users_column_setting(ending):
+@pytest.mark.parametrize("kind", FORMATS)
+def test_a_table_from_ask_needs_no_renaming_under_the_users_column_setting(kind):
     cells = ("a.png", "Why?", "red", 0.5, "blip", False, [])
-    write_table(path := Path(f"t{ending}"), [dict(zip(COLUMNS, cells, strict=True))])
+    write_table(path := Path(f"t.{kind}"), [dict(zip(COLUMNS, cells, strict=True))])
     review = opened(path, column=["answer=label"])
     assert shown(review, 0)["answer"] == "red"
     decide(review, 0, typed="blue")
