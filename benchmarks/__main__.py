@@ -21,7 +21,7 @@ BENCHMARKS = {  # how to measure each ratio, and its target
     "predict": (training.predict, 3),
     "pretrain_ae": (pretraining.speed, 4),
     "tflite_answer": (tflite.answer, 5),
-    "answer_blip": (blip.answer, 3),  # 1.5 on a processor without VNNI
+    "answer_blip": (blip.answer, blip.TARGET),
     "evaluate": (scoring.scoring, 10),
     **{
         f"features_{name}": (functools.partial(features.features, name), 3 if name == "vgg16" else 2)

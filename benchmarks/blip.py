@@ -28,6 +28,8 @@ QUESTIONS = [
     "Where was this photo taken?",
 ]
 PHOTOS = 12
+_HAS_VNNI = any(torch.cpu.get_capabilities().get(name) for name in ("avx_vnni", "avx512_vnni"))
+TARGET = 3 if _HAS_VNNI else 1.5  # these instructions make int8 much faster
 
 
 def answer(inputs: Inputs) -> float:
