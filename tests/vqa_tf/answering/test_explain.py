@@ -35,7 +35,7 @@ def test_another_picture_is_replaced_only_when_asked(data, trained):
 
 
 def test_a_model_without_attention_says_so(data, trained):
-    with pytest.raises(UserError, match="grounded or coattention"):
+    with pytest.raises(UserError, match="a model with attention"):
         vqa_tf.ask(data / "test/test0.png", "Where?", trained(), explain="a.png")
 
 
