@@ -9,7 +9,7 @@ from PIL import Image
 
 from vqa_tf.cli.review.decisions import Review
 from vqa_tf.cli.review.serving import running
-from vqa_tf.cli.review.table_file import TableFile
+from vqa_tf.cli.review.table_file import ChangedMeanwhile, TableFile
 from vqa_tf.data.answer_table import write_table
 from vqa_tf.settings.data import DataSettings
 
@@ -51,7 +51,10 @@ def shown(review, id):
 
 def saved(path):
     """What the file itself says, with no journal."""
-    rows = TableFile(Path(path), DataSettings()).read().rows
+    try:
+        rows = TableFile(Path(path), DataSettings()).read().rows
+    except ChangedMeanwhile:  # the server saved during the read
+        return saved(path)
     return [(row.identity.image, row.state.answer, row.state.score, row.state.checked) for row in rows]
 
 
