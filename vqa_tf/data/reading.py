@@ -121,9 +121,11 @@ def table_photo_locator(path: Path, images: Path | None) -> Callable[[str], Path
 
     @functools.cache
     def locate(written: str) -> Path:
-        photo, other = given(written), beside(written)
+        if (photo := given(written)).exists():
+            return photo
+        other = beside(written)
         may_be_beside = written.startswith("../") or other.absolute().is_relative_to(folder)
-        return other if may_be_beside and not photo.exists() and other.exists() else photo
+        return other if may_be_beside and other.exists() else photo
 
     return locate
 
