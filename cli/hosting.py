@@ -65,8 +65,14 @@ def listen(host: str, port: int) -> socket.socket:
 @contextlib.contextmanager
 def in_background(app: FastAPI, listener: socket.socket) -> Iterator[str]:
     """Serve `app` for the length of a `with` block, and give its address."""
+    # uvicorn's own logging set-up would close every log handler of the host program.
     config = uvicorn.Config(
-        app, ws="none", lifespan="off", log_level="warning", timeout_graceful_shutdown=_SHUTDOWN_SECONDS
+        app,
+        ws="none",
+        lifespan="off",
+        log_config=None,
+        log_level="warning",
+        timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
     )
     config.load()  # here, so that a failure is not lost on the other thread
     server = uvicorn.Server(config)
