@@ -47,10 +47,10 @@ class EvaluateSettings(NovelSettings, AnswerSettings, DataSettings):
     """Settings of `evaluate`."""
 
     results: Path | None = setting(None, "Score this file of predicted answers instead of running a model.")
-    rule: Literal["current", "legacy", "three-of-ten", "exact"] | None = setting(
+    rule: Literal["normalized", "current", "legacy", "three-of-ten", "exact"] | None = setting(
         None,
-        "Accuracy metric. By default, current (the official VQA metric) for rows with ten answers, and exact for rows"
-        " with one.",
+        "Accuracy metric. By default, current (the official VQA metric) for rows with ten answers, and normalized for"
+        " all others.",
     )
     open_ended: bool = setting(False, "Ignore the choices of multiple-choice questions.")
     against: str | None = setting(
@@ -65,6 +65,9 @@ class ServeSettings(AnswerSettings):
 
     host: str = setting("127.0.0.1", "Address to listen on. 0.0.0.0 lets in anyone who can reach this machine.")
     port: int = setting(8501, "Port to listen on. 0 picks a free one.", ge=0, le=65535)
+    allow_origin: tuple[str, ...] = setting(
+        (), "Another site whose pages may call the server, as in https://shop.example. Repeat for each one."
+    )
 
 
 class ReviewSettings(DataSettings):

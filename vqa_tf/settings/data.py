@@ -21,6 +21,15 @@ class DataSettings(Settings):
         (), "Map a column to your own heading, as in image=Photo. Repeat for each column."
     )
     sheet: str | None = setting(None, "Sheet to read from an Excel workbook, if several hold questions.")
+    question: str | None = setting(
+        None, 'The question that a folder with a subfolder for each answer stands for. By default, "What is this?".'
+    )
+    first_index: int | None = setting(
+        None,
+        "The number of the first choice, 0 or 1, if answers are indices and the file does not show it.",
+        ge=0,
+        le=1,
+    )
 
 
 class PhotoSettings(Settings):

@@ -19,6 +19,8 @@ class DataOptions(TypedDict, total=False):
     annotations: PathLike | None
     column: Sequence[str]
     sheet: str | None
+    question: str | None
+    first_index: int | None
 
 
 class PhotoOptions(TypedDict, total=False):
@@ -171,7 +173,7 @@ class PredictOptions(AnswerOptions, DataOptions, total=False):
 
 class EvaluateOptions(NovelOptions, AnswerOptions, DataOptions, total=False):
     results: PathLike | None
-    rule: Literal["current", "legacy", "three-of-ten", "exact"] | None
+    rule: Literal["normalized", "current", "legacy", "three-of-ten", "exact"] | None
     open_ended: bool
     against: PathLike | None
     report: PathLike | None
@@ -181,6 +183,7 @@ class EvaluateOptions(NovelOptions, AnswerOptions, DataOptions, total=False):
 class ServeOptions(AnswerOptions, total=False):
     host: str
     port: int
+    allow_origin: Sequence[str]
 
 
 class ReviewOptions(DataOptions, total=False):

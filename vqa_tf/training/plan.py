@@ -68,6 +68,7 @@ class Plan:
         if (weights := row_weights(self.training)).min() < weights.max():
             rows.append([bytes_digest(weights.tobytes())])
         settings = self.settings.without_paths() | {"features": None, "recipe": None}
+        del settings["question"], settings["first_index"]  # they act through the rows
         features = [source.fingerprint for source in self.photo_inputs.sources]
         return digest(
             [
@@ -89,7 +90,7 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     photo_inputs = resolve_photo_inputs(settings.features, architecture.parts, start, options)
     files = [read_questions(data, settings, need_answers=True, group=settings.group)]
     if settings.val:
-        for_validation = DataSettings(images=settings.images, column=settings.column, sheet=settings.sheet)
+        for_validation = DataSettings.within(settings).model_copy(update={"annotations": None})
         files.append(read_questions(settings.val, for_validation, need_answers=True))
     listed = read_phrases(settings.vocab) if settings.vocab else []
     if architecture.is_grounded:
