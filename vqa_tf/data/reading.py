@@ -42,6 +42,8 @@ class QuestionFile:
     examples: list[Example] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """One sentence for each bad row. Bad rows are not among the examples."""
+    layout: str | None = None
+    """The name of the data set or tool whose layout the file has, such as "vizwiz", or None for a plain table."""
 
 
 def read_questions(
