@@ -22,7 +22,7 @@ from openpyxl.utils.datetime import to_excel
 from vqa_tf.cli.review.rows import EDITED, Cells, Row, State
 from vqa_tf.cli.review.table import Changes, Grid
 from vqa_tf.core.errors import UserError
-from vqa_tf.data import tables
+from vqa_tf.data import workbooks
 
 _TAG = re.compile(rb"""<([\w.-]+:)?[\w.-]+(?:[^>"']|"[^"]*"|'[^']*')*+>""")
 _LAST_COLUMN = re.compile(rb'(<(?:\w+:)?dimension\s+ref="[A-Z]+\d+:)([A-Z]+)')
@@ -46,7 +46,7 @@ class Workbook(Grid):
     """One sheet of an .xlsx file."""
 
     def _records(self) -> Iterator[tuple[int, Cells]]:
-        name, grid = tables.read_sheet(self.path, self.columns, self.settings.sheet)
+        name, grid = workbooks.read_sheet(self.path, self.columns, self.settings.sheet)
         try:
             with zipfile.ZipFile(io.BytesIO(self.data)) as archive:
                 self._book_part, self._sheet_part = _find_parts(archive, name)

@@ -6,22 +6,18 @@ import io
 import itertools
 import json
 import re
-import zipfile
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import python_calamine
-
 from vqa_tf.core.errors import UserError
-from vqa_tf.core.files import MAX_TEXT_BYTES, WORKBOOKS, check_zip_size, file_kind, not_json, read_text
+from vqa_tf.core.files import WORKBOOKS, file_kind, not_json, read_text
 from vqa_tf.data.answer_table import is_own_header
+from vqa_tf.data.workbooks import TITLE_ROWS, read_sheet
 
-MAX_CELLS = 100_000_000  # calamine's own limit for a sheet
 _SEPARATORS = ",\t;|"
-_TITLE_ROWS = 50
 
 
 class MissingColumnError(UserError):
@@ -149,33 +145,6 @@ def _lines(text: str) -> io.TextIOWrapper:
     return io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
 
 
-def read_sheet(path: Path, columns: Columns, sheet: str | None) -> tuple[str, list[list[Any]]]:
-    """Return the name and the cells, from A1 on, of the given sheet or else the one with the required columns."""
-    try:
-        if zipfile.is_zipfile(path):
-            check_zip_size(path, MAX_TEXT_BYTES)
-        workbook = python_calamine.CalamineWorkbook.from_path(path)
-        names = [name for name in workbook.sheet_names if sheet is None or name.lower() == sheet.lower()]
-        sheets, cells = {}, 0
-        for name in names:
-            loaded = workbook.get_sheet_by_name(name, load_merged_cells=False)
-            last_row, last_column = loaded.end or (0, 0)
-            if (cells := cells + (last_row + 1) * (last_column + 1)) > MAX_CELLS:
-                raise python_calamine.CalamineError(f"it spans over {MAX_CELLS:,} cells")
-            sheets[name] = loaded.to_python(skip_empty_area=False)
-    except (python_calamine.CalamineError, OSError, zipfile.BadZipFile) as error:
-        raise UserError(f"Cannot read {path} as a workbook ({error}); save its table alone, or as CSV.") from None
-    if not sheets:
-        raise UserError(f"{path} has no sheet {sheet!r}; it has {', '.join(workbook.sheet_names)}.")
-    matching = [name for name, rows in sheets.items() if any(map(columns.are_in, rows[:_TITLE_ROWS]))]
-    if len(matching) > 1:
-        raise UserError(
-            f"Several sheets of {path} fit ({', '.join(matching)}); save one alone, or choose it with --sheet."
-        )
-    name = (matching or names)[0]
-    return name, sheets[name]
-
-
 def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
     text = read_text(path)
     rows = parse_delimited(path, _lines(text), find_dialect(text, columns))
@@ -184,7 +153,7 @@ def _delimited_rows(path: Path, columns: Columns) -> Iterator[list[str]]:
 
 def find_dialect(text: str, columns: Columns) -> Dialect:
     """Return the dialect of a CSV-like file. Its separator is the one that reveals the required headings."""
-    top = [line[:10_000] for line in itertools.islice(_lines(text), _TITLE_ROWS)]
+    top = [line[:10_000] for line in itertools.islice(_lines(text), TITLE_ROWS)]
     matching = (
         separator
         for line in top
@@ -228,7 +197,7 @@ def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> I
 def find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns) -> tuple[int, list[str]]:
     """Consume `rows` up to the header, which may follow some title rows, and return its number and cells."""
     widest: list[str] = []
-    for number, cells in itertools.islice(rows, _TITLE_ROWS):
+    for number, cells in itertools.islice(rows, TITLE_ROWS):
         if columns.are_in(cells):
             for name, count in Counter(columns.names(cells)).items():
                 if columns.is_read(name) and count > 1:
