@@ -12,6 +12,9 @@ from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import digest, file_digest
 from vqa_tf.core.manifest import folder_digest
 from vqa_tf.core.outputs import check_writable, write_files, write_text
+from vqa_tf.data.reading import read_questions
+from vqa_tf.evaluation.rules import can_vote
+from vqa_tf.settings.answering import EvaluateSettings
 from vqa_tf.settings.base import flag
 from vqa_tf.settings.options import ExperimentOptions
 from vqa_tf.settings.toml_files import read_toml, recipe_file
@@ -120,7 +123,7 @@ def _evaluate_model(folder: Path, split: Split, options: dict[str, Any]) -> Scor
     from vqa_tf.core.tensorflow_setup import keras
 
     model = vqa_tf.load_model(folder)
-    test_options: dict[str, Any] = options | {"novel_words": split.novel_words}
+    test_options: dict[str, Any] = _with_rule(options, split.test) | {"novel_words": split.novel_words}
     summary = vqa_tf.evaluate(split.test, model, **test_options)
     scores = scores_of(summary)
     if "multiple choice" in summary["task"]:
@@ -128,9 +131,18 @@ def _evaluate_model(folder: Path, split: Split, options: dict[str, Any]) -> Scor
             summary, "MC "
         )
     if split.val:
-        scores["known (val)"] = vqa_tf.evaluate(split.val, model, **options, open_ended=True)["overall"]
+        val_options = _with_rule(options, split.val)
+        scores["known (val)"] = vqa_tf.evaluate(split.val, model, **val_options, open_ended=True)["overall"]
     keras.backend.clear_session()  # or every row's graphs would stay in memory
     return scores
+
+
+def _with_rule(options: dict[str, Any], data: Path) -> dict[str, Any]:
+    """Add the papers' rule, unless the recipe names one: VQA's if every row allows it, and otherwise exact match."""
+    if options.get("rule"):
+        return options
+    examples = read_questions(data, EvaluateSettings.of(options), need_answers=True).examples
+    return options | {"rule": "current" if all(map(can_vote, examples)) else "exact"}
 
 
 @dataclass(frozen=True)

@@ -33,11 +33,12 @@ def predict(data: str | Path, model: ModelLike = None, **options: Unpack[Predict
             the rows of bad photos; any other gets the official VQA results format.
 
     Returns:
-        The official results format, in the order of the input.
+        The official results format, in the order of the input. If the file has no ids, each result also has its photo
+        and question under `asked`. VizWiz's questions get VizWiz's format, with `image` in place of `question_id`.
 
     Example:
-        >>> vqa_tf.predict("test.csv", "runs/shop")[0]
-        {'question_id': 0, 'answer': 'red'}
+        >>> vqa_tf.predict("test.csv", "runs/shop")[0]["answer"]
+        'red'
     """
     settings = PredictSettings.of(options)
     out = settings.out
@@ -50,12 +51,14 @@ def predict(data: str | Path, model: ModelLike = None, **options: Unpack[Predict
     answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)
     examples = _with_good_photos(file, answerer) if is_table else answerer.valid_examples(file)
     if not out:
-        return _official_results(examples, rank_examples(answerer, examples), settings.min_score)
+        results = _official_results(file, examples, rank_examples(answerer, examples), settings.min_score)
+        _log_guesses(results)
+        return results
 
     top = _TABLE_TOP if is_table else 1
     with open_journal(out, answerer, top) as journal:
         keys = _fill_journal(journal, answerer, examples, top)
-        results = _official_results(examples, map(journal.__getitem__, keys), settings.min_score)
+        results = _official_results(file, examples, map(journal.__getitem__, keys), settings.min_score)
         if is_table:
             relative = relative_to(out.parent)
             rows = (
@@ -66,6 +69,7 @@ def predict(data: str | Path, model: ModelLike = None, **options: Unpack[Predict
             has_choices = any(example.choices for example in examples)
             save_table(out, rows, settings.overwrite, (*COLUMNS, "id", *["choices"] * has_choices))
         else:
+            _log_guesses(results)
             write_json(out, results, overwrite=settings.overwrite)
     return results
 
@@ -101,10 +105,33 @@ def _fill_journal(journal: Journal, answerer: Answerer, examples: Sequence[Examp
 
 
 def _official_results(
-    examples: Sequence[Example], rankings: Iterable[Ranking], min_score: float
+    file: QuestionFile, examples: Sequence[Example], rankings: Iterable[Ranking], min_score: float
 ) -> list[dict[str, Any]]:
-    pairs = zip(examples, rankings, strict=True)
-    return [{"question_id": example.id, "answer": ranking.best_answer(min_score)} for example, ranking in pairs]
+    """Return the results in the form that the data set's own scripts read. They ignore any other keys."""
+    is_vizwiz = file.layout == "vizwiz" and len({example.image.name for example in examples}) == len(examples)
+    # A row with no id is numbered by its position, so only its photo and question can find it after a sort.
+    lacks_ids = any(example.id == position for position, example in enumerate(file.examples))
+    relative, results = relative_to(file.path.parent), []
+    for example, ranking in zip(examples, rankings, strict=True):
+        result: dict[str, Any] = {"image": example.image.name} if is_vizwiz else {"question_id": example.id}
+        result["answer"] = ranking.best_answer(min_score)
+        if example.choices and not (ranking.is_sure(min_score) and result["answer"] in example.choices):
+            # The official scripts refuse the whole file for one answer that is not among its choices.
+            best = ranking.best_answer()
+            result |= {"answer": best if best in example.choices else example.choices[0], "guess": True}
+        if lacks_ids and not is_vizwiz:
+            choices = {"choices": list(example.choices)} if example.choices else {}
+            result["asked"] = {"image": relative(example.image), "question": example.question} | choices
+        results.append(result)
+    return results
+
+
+def _log_guesses(results: Sequence[dict[str, Any]]) -> None:
+    if guesses := sum("guess" in result for result in results):
+        log(
+            f"the model was not sure of {guesses:,} of the multiple-choice questions; the official format needs a "
+            'choice for each, so those are marked "guess"'
+        )
 
 
 def _with_good_photos(file: QuestionFile, answerer: Answerer) -> list[Example]:

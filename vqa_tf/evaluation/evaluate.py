@@ -61,7 +61,7 @@ def evaluate(
         from vqa_tf.evaluation.report import report_page  # other runs need not wait for Jinja's import
 
         mentions = Mentions(*novel) if novel else None
-        report.write(report_page(file.path, names, sources, evaluated, summary, mentions))
+        report.write(report_page(file.path, names, sources, evaluated, summary, groups, mentions))
     return summary
 
 

@@ -20,12 +20,12 @@ from vqa_tf.text.tokenizer import tokenize
 Pieces = list[tuple[str, bool]]  # the pieces of a text, each with True if it is a novel word
 
 _SECTIONS = {  # by who is right: the heading and the maximum number of cards
-    (True,): ("Right", 12),
     (False,): ("Wrong", 12),
+    (True,): ("Right", 8),
     (True, False): ("A is right and B is wrong", 8),
     (False, True): ("B is right and A is wrong", 8),
-    (True, True): ("Both are right", 4),
     (False, False): ("Both are wrong", 4),
+    (True, True): ("Both are right", 4),
 }
 _MAX_CANDIDATES = 2000
 _MAX_TEXT_LENGTH = 200
@@ -113,12 +113,15 @@ def gallery(evaluated: Sequence[Evaluated], highlighter: NovelHighlighter) -> li
     for outcome, (heading, max_cards) in _SECTIONS.items():
         if len(outcome) == len(evaluated):
             rows = np.flatnonzero((right == outcome).all(axis=1))
-            cards = [
-                _card(row, evaluated, highlighter)
-                for row in _sample(rows, evaluated[0].examples, highlighter, max_cards)
-            ]
-            sections.append(GallerySection(heading, len(rows), cards))
+            sections.append(GallerySection(heading, len(rows), sample_cards(rows, evaluated, highlighter, max_cards)))
     return sections
+
+
+def sample_cards(
+    rows: np.ndarray, evaluated: Sequence[Evaluated], highlighter: NovelHighlighter, max_cards: int
+) -> list[Card]:
+    """Return cards for a sample of the rows."""
+    return [_card(row, evaluated, highlighter) for row in _sample(rows, evaluated[0].examples, highlighter, max_cards)]
 
 
 def _sample(rows: np.ndarray, examples: Sequence[Example], highlighter: NovelHighlighter, max_cards: int) -> list[int]:

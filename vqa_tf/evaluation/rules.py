@@ -1,6 +1,7 @@
 """The rules that score a prediction against people's answers from 0 to 1, and the official answer normalisation."""
 
 import functools
+import itertools
 import re
 from collections.abc import Callable, Sequence
 
@@ -8,8 +9,10 @@ import numpy as np
 
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.example import Example
+from vqa_tf.evaluation.normal_form import normal_form
 from vqa_tf.text.answers import answer_key
 
+_ANNOTATORS = 10  # of each question in VQA, VizWiz and TextVQA
 _MIN_AGREEING = 3  # people who must give an answer for full accuracy
 
 _PUNCTUATION = ';/[]"{}()=+\\_-><@`,?!'
@@ -44,14 +47,14 @@ def current(prediction: str, answers: tuple[str, ...]) -> float:
     """Score by the official rule since March 2021. If everyone agrees, the prediction must match their spelling."""
     if answers.count(answers[0]) == len(answers):
         return float(trimmed(prediction) == trimmed(answers[0]))
-    return _leave_one_out(list(map(normalized, answers)).count(normalized(prediction)), len(answers))
+    return _leave_one_out(list(map(official_form, answers)).count(official_form(prediction)), len(answers))
 
 
 def legacy(prediction: str, answers: tuple[str, ...]) -> float:
     """Score by the official rule before March 2021, which the thesis used."""
     if answers.count(answers[0]) != len(answers):
         answers = tuple(map(without_punctuation, answers))
-    return _leave_one_out(answers.count(normalized(prediction, legacy=True)), len(answers))
+    return _leave_one_out(answers.count(official_form(prediction, legacy=True)), len(answers))
 
 
 def three_of_ten(prediction: str, answers: tuple[str, ...]) -> float:
@@ -64,7 +67,13 @@ def exact(prediction: str, answers: tuple[str, ...]) -> float:
     return float(answer_key(prediction) in map(answer_key, answers))
 
 
+def normalized(prediction: str, answers: tuple[str, ...]) -> float:
+    """Score 1 if anyone gave the answer in any spelling that has the same `normal_form`, else 0."""
+    return float(prediction in answers or normal_form(prediction) in map(normal_form, answers))
+
+
 RULES: dict[str, Callable[[str, tuple[str, ...]], float]] = {
+    "normalized": normalized,
     "current": current,
     "legacy": legacy,
     "three-of-ten": three_of_ten,
@@ -72,19 +81,35 @@ RULES: dict[str, Callable[[str, tuple[str, ...]], float]] = {
 }
 
 
-def default_rule(example: Example) -> str:
-    """Return the rule for an example. With three answers or fewer, the official rule could never give 1."""
-    return "current" if len(example.answers) > _MIN_AGREEING else "exact"
+def default_rules(examples: Sequence[Example]) -> list[str]:
+    """Return each example's default rule: the official one for ten people's answers, and otherwise `normalized`."""
+    # People repeat each other. If no row has a repeat, ten answers are a list of accepted spellings.
+    are_votes = any(len(set(row.answers)) < len(row.answers) == _ANNOTATORS for row in examples)
+    return ["current" if are_votes and len(row.answers) == _ANNOTATORS else "normalized" for row in examples]
+
+
+def can_vote(example: Example) -> bool:
+    """Return True if the example has enough answers for the official rules to give full accuracy."""
+    return len(example.answers) > _MIN_AGREEING
 
 
 def score_answers(examples: Sequence[Example], predictions: Sequence[str], rule: str | None = None) -> np.ndarray:
     """Return each prediction's accuracy from 0 to 1, by `rule` or else by each example's default rule."""
-    if rule not in (None, "exact"):
-        for example in examples:
-            if len(example.answers) <= _MIN_AGREEING:
-                raise UserError(f"{example.origin} has too few answers for the {rule} rule; use --rule exact.")
-    pairs = zip(examples, predictions, strict=True)
-    return np.array([RULES[rule or default_rule(example)](answer, example.answers) for example, answer in pairs])
+    if rule not in (None, "exact", "normalized"):
+        for example in itertools.filterfalse(can_vote, examples):
+            raise UserError(f"{example.origin} has too few answers for the {rule} rule; use --rule normalized.")
+    names = [rule] * len(examples) if rule else default_rules(examples)
+    scores = []
+    for example, prediction, name in zip(examples, predictions, names, strict=True):
+        is_exact = name == "normalized" and example.choices and _are_choices(prediction, example)
+        scores.append(RULES["exact" if is_exact else name](prediction, example.answers))
+    return np.array(scores)
+
+
+def _are_choices(prediction: str, example: Example) -> bool:
+    """Return True if the prediction and an answer are both spelt as choices. Two choices are never one answer."""
+    choices = set(map(answer_key, example.choices))
+    return answer_key(prediction) in choices and not choices.isdisjoint(map(answer_key, example.answers))
 
 
 def _replacements() -> dict[str, str]:
@@ -125,7 +150,7 @@ def without_punctuation(answer: str) -> str:
 
 
 @functools.lru_cache(maxsize=1 << 18)
-def normalized(answer: str, legacy: bool = False) -> str:
+def official_form(answer: str, legacy: bool = False) -> str:
     """Normalise an answer's case, punctuation, articles, numbers and contractions as the official script does."""
     replacements = _LEGACY_REPLACEMENTS if legacy else _REPLACEMENTS
     is_plain = answer.replace(" ", "").isalnum()  # as most are, and this test is far quicker than the rewriting

@@ -1,5 +1,6 @@
 """Summarising per-question accuracies: means by group, confidence intervals, comparisons and calibration."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import numpy as np
 
 from vqa_tf.core.arrays import factorize
 from vqa_tf.data.example import ANSWER_TYPES, Example, answer_type, expected_answer, model_labels, question_type
-from vqa_tf.evaluation.rules import default_rule
+from vqa_tf.evaluation.rules import default_rules
 from vqa_tf.evaluation.scoring import Evaluated
 
 Rows = dict[str, np.ndarray]
@@ -18,6 +19,9 @@ _NO_ROWS = np.zeros(0, int)
 _Z_95 = 1.96
 _BINS = 15
 _COVERAGES = (25, 50, 75, 100)
+_SCORE_NOISE = 1e-6  # `ask` runs LiteRT and `evaluate` runs Keras, so a score of 1.0 here may be 0.9999999 there
+_THRESHOLD_DIGITS = (3, 4, 5, 6)
+_COVERAGE_SLACK = 0.001
 
 
 @dataclass(frozen=True)
@@ -63,11 +67,16 @@ def summarize(evaluated: Evaluated, groups: Groups, rule: str | None) -> dict[st
         **{name: percent(accuracies[rows]) for name, rows in columns.items()},
         "questions": len(examples),
         "interval": interval(accuracies, photos),
-        "rule": rule or " and ".join(sorted(set(map(default_rule, examples)))),
+        "rule": rule or " and ".join(sorted(set(default_rules(examples)))),
         "task": " and ".join(sorted({"multiple choice" if row.choices else "open-ended" for row in examples})),
     }
     if evaluated.coverage is not None:
         summary["coverage"] = evaluated.coverage
+    if evaluated.min_score:
+        summary["min_score"] = evaluated.min_score
+    if evaluated.min_score or evaluated.withheld.any():
+        summary["withheld"] = int(evaluated.withheld.sum())
+        summary["when_answered"] = percent(accuracies[~evaluated.withheld])
     trained_on = evaluated.answerer and evaluated.answerer.trained_on
     if trained_on or evaluated.left_out:
         summary["left_out"] = evaluated.left_out
@@ -86,7 +95,10 @@ def summarize(evaluated: Evaluated, groups: Groups, rule: str | None) -> dict[st
         if not (is_model_labelled := np.array([bool(row.model) for row in examples])).all():
             parts |= {"a person's rows": part(~is_model_labelled), "model-labelled rows": part(is_model_labelled)}
     summary["parts"] = parts
-    summary["question_types"] = {name: part(rows) for name, rows in groups.question_types.items()}
+    summary["question_types"] = {
+        name: part(rows) | {"points_lost": round(100 * float((1 - accuracies[rows]).sum()) / len(examples), 2)}
+        for name, rows in groups.question_types.items()
+    }
     return summary
 
 
@@ -151,10 +163,23 @@ def calibration_error(confidences: np.ndarray, scores: np.ndarray) -> float:
 
 
 def accuracy_by_coverage(confidences: np.ndarray, scores: np.ndarray) -> list[dict[str, float | None]]:
-    """Return the accuracy on the most confident 25, 50, 75 and 100%, with the `--min-score` that selects each."""
-    order = np.argsort(-confidences, kind="stable")
-    most_confident = {coverage: order[: -(-len(order) * coverage // 100)] for coverage in _COVERAGES}
-    return [
-        {"coverage": coverage, "accuracy": percent(scores[rows]), "min_score": round(float(confidences[rows[-1]]), 3)}
-        for coverage, rows in most_confident.items()
-    ]
+    """Return the `--min-score` that answers the surest 25, 50, 75 and 100%, with the coverage and accuracy it gives.
+
+    No threshold can part equal scores, so a coverage may be above its target.
+    """
+    rows: list[dict[str, float | None]] = []
+    for target in _COVERAGES:
+        min_score = _threshold(confidences, math.ceil(len(confidences) * target / 100))
+        answered = confidences >= min_score
+        coverage = round(100 * float(answered.mean()), 1)
+        rows.append({"coverage": coverage, "accuracy": percent(scores[answered]), "min_score": min_score})
+    return rows
+
+
+def _threshold(confidences: np.ndarray, count: int) -> float:
+    """Return a short decimal that the `count` highest confidences reach, and hardly any others."""
+    lowest = max(float(np.sort(confidences)[-count]) - _SCORE_NOISE, 0)
+    candidates = [math.floor(lowest * 10**digits) / 10**digits for digits in _THRESHOLD_DIGITS]
+    coverages = [np.mean(confidences >= candidate) for candidate in candidates]
+    pairs = zip(candidates, coverages, strict=True)
+    return next(candidate for candidate, coverage in pairs if coverage - coverages[-1] < _COVERAGE_SLACK)

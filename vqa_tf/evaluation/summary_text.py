@@ -2,22 +2,32 @@
 
 from typing import Any
 
+from vqa_tf.data.example import OTHER_QUESTIONS
+
+# The labels of the rows whose keys in the JSON would mislead a reader.
+LABELS = {"photos seen in training": "training photo, or a copy", OTHER_QUESTIONS: "(other questions)"}
+
 
 def summary_text(summary: dict[str, Any], question_types: int = 10) -> str:
     """Format a summary as a table. Only the commonest `question_types` question types are shown."""
-    overall = overall_part(summary)
     commonest = list(summary["question_types"].items())[:question_types]
-    lines = [f"{summary['task']}, {summary['rule']} rule", f"{'':30}{'score':>7}{'95% interval':>16}{'questions':>11}"]
-    for name, part in [("overall", overall), *summary["parts"].items(), *((f"  {n}...", p) for n, p in commonest)]:
+    rows = [("overall", overall_part(summary))]
+    rows += [(LABELS.get(name, name), part) for name, part in summary["parts"].items()]
+    rows += [(f"  {LABELS.get(name, f'{name[:50]}...')}", part) for name, part in commonest]
+    width = max(30, *(len(name) for name, _ in rows))
+    lines = [f"{summary['task']}, {summary['rule']} rule"]
+    lines.append(f"{'':{width}}{'score':>7}{'95% interval':>16}{'questions':>11}")
+    for name, part in rows:
         if part["questions"]:
             bounds = "{:.1f} to {:.1f}".format(*part["interval"])
-            lines.append(f"{name:30}{part['score']:7.2f}{bounds:>16}{part['questions']:11,}")
+            lines.append(f"{name:{width}}{part['score']:7.2f}{bounds:>16}{part['questions']:11,}")
     lines += scope_notes(summary)
     if "calibration_error" in summary:
         lines.append(f"Calibration error: {summary['calibration_error']:.2f} points.")
         lines += [
-            f"Answering the surest {row['coverage']}% (--min-score {row['min_score']}) scores {row['accuracy']:.2f}."
-            for row in summary["by_coverage"][:-1]
+            f"Answering the surest {row['coverage']:g}% (--min-score {row['min_score']}) scores {row['accuracy']:.2f}."
+            for row in distinct_coverages(summary)
+            if row["coverage"] < 100
         ]
     if "against" in summary:
         lines += ["", *_comparison_lines(summary)]
@@ -27,6 +37,11 @@ def summary_text(summary: dict[str, Any], question_types: int = 10) -> str:
 def overall_part(summary: dict[str, Any]) -> dict[str, Any]:
     """Return the overall score in the form of the summary's `parts`."""
     return {"score": summary["overall"], "interval": summary["interval"], "questions": summary["questions"]}
+
+
+def distinct_coverages(summary: dict[str, Any]) -> list[dict[str, float]]:
+    """Return the rows of `by_coverage`, without the repeats that equal scores cause."""
+    return list({row["coverage"]: row for row in summary["by_coverage"]}.values())
 
 
 def scope_notes(summary: dict[str, Any]) -> list[str]:
@@ -40,8 +55,19 @@ def scope_notes(summary: dict[str, Any]) -> list[str]:
         notes.append(f"The results cover {summary['coverage']:.2f}% of the questions; only those are scored.")
     if summary.get("left_out"):
         who = "A or B" if "against" in summary else "the model"
-        notes.append(f"Left out: {summary['left_out']:,} rows that {who} was trained on.")
-    return notes
+        notes.append(f"Left out: {summary['left_out']:,} rows that {who} was trained on, with that photo or a copy.")
+    sides = [("A", summary), ("B", summary["against"])] if "against" in summary else [("", summary)]
+    return notes + [_withheld_note(side, label) for label, side in sides if "withheld" in side]
+
+
+def _withheld_note(summary: dict[str, Any], label: str) -> str:
+    count = f"{summary['withheld']:,} of {f"{label}'s" if label else 'the'} {summary['questions']:,} answers"
+    if "min_score" in summary:
+        note = f'With --min-score {summary["min_score"]}, {count} are "not sure" and count as wrong'
+    else:
+        note = f'{count} are empty or "not sure", and count as wrong'
+    has_both = 0 < summary["withheld"] < summary["questions"]
+    return f"{note}; the others score {summary['when_answered']:.2f}." if has_both else f"{note}."
 
 
 def verdict(difference: dict[str, Any]) -> str:

@@ -3,14 +3,18 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import vqa_tf
 from tests import toy
+from vqa_tf.answering.answerer import Answerer, Candidate, Ranking
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.example import Example
 from vqa_tf.data.splitting import TrainingHashes
 from vqa_tf.evaluation import rules, summary
-from vqa_tf.evaluation.rules import normalized
+from vqa_tf.evaluation.rules import official_form
+from vqa_tf.evaluation.summary_text import summary_text
 
 
 def ten(answer, times):
@@ -44,7 +48,7 @@ def test_where_the_two_official_rules_differ(prediction, answers, current, legac
 def test_official_normalisation():
     expected = {"1,000-2": "10002", "5.": "5", "The Dog.": "dog", "a": "", "3.5": "3.5", "10:30": "10:30", "None": "0"}
     expected |= {"isnt it": "isn't it", "im": "im", "red, white-ish": "red white ish"}
-    assert {answer: normalized(answer) for answer in expected} == expected
+    assert {answer: official_form(answer) for answer in expected} == expected
 
 
 def test_a_partial_results_file_gets_a_score_by_type_and_its_coverage():
@@ -84,7 +88,36 @@ def test_the_interval_covers_the_truth_95_times_in_100_though_a_photos_questions
 def test_calibration_figures():
     confidences, marks = np.array([0.9, 0.9, 0.5, 0.5]), np.array([1.0, 1, 0, 1])
     assert summary.calibration_error(confidences, marks) == 5
-    assert summary.accuracy_by_coverage(confidences, marks)[1] == {"coverage": 50, "accuracy": 100, "min_score": 0.9}
+    assert summary.accuracy_by_coverage(confidences, marks)[1] == {"coverage": 50, "accuracy": 100, "min_score": 0.899}
+
+
+@given(st.lists(st.floats(0, 1) | st.floats(0.999, 1) | st.sampled_from([0.0, 0.5, 1.0]), min_size=1, max_size=40))
+def test_the_advised_min_score_gives_the_coverage_and_accuracy_that_it_promises(scores):
+    accuracies = np.arange(len(scores)) % 2
+    for target, row in zip((25, 50, 75, 100), summary.accuracy_by_coverage(np.array(scores), accuracies), strict=True):
+        answered = [Ranking([Candidate("a", score)]).is_sure(row["min_score"]) for score in scores]
+        assert target <= row["coverage"] == pytest.approx(100 * np.mean(answered), abs=0.051)
+        assert row["accuracy"] == pytest.approx(100 * accuracies[answered].mean(), abs=0.0051)
+        lowest = sorted(scores)[-int(np.ceil(len(scores) * target / 100))]
+        assert min(np.array(scores)[answered]) > lowest - 3e-6, "only ties may raise the coverage"
+        assert row["min_score"] < 1
+
+
+def test_the_printed_advice_holds_for_an_overconfident_model(data):
+    class Sure(Answerer):
+        def answer(self, queries, top, *, explain=False):
+            photos = (int(query.photo.stem.removeprefix("test")) for query in queries)
+            return [Ranking([Candidate("red", 1 - max(photo - 5, 0) * 2e-5)]) for photo in photos]
+
+    text = summary_text(vqa_tf.evaluate(data / "test.csv", Sure()))
+    assert text.splitlines()[-2:] == [
+        "Answering the surest 50% (--min-score 0.99999) scores 16.67.",
+        "Answering the surest 75% (--min-score 0.99993) scores 16.67.",
+    ]
+    strict = vqa_tf.evaluate(data / "test.csv", Sure(), min_score=0.99993)
+    assert [strict[key] for key in ("overall", "min_score", "withheld", "when_answered")] == [12.5, 0.99993, 6, 16.67]
+    note = 'With --min-score 0.99993, 6 of the 24 answers are "not sure" and count as wrong; the others score 16.67.'
+    assert note in summary_text(strict)
 
 
 @pytest.mark.parametrize(("there_in_training", "there_later"), [(True, False), (False, True), (False, False)])

@@ -61,7 +61,7 @@ def test_a_comparison_shows_both_models_and_loads_nothing(data, trained):
     assert re.search(r"band\? A (\w+) ✓ B \w+ ✗ Truth \1 test\d+\.png", page.text)
     assert len(page.all("polyline")) == 4 and len(page.all("img")) == 8 + 4
     links = [value for _, given in page.elements for name, value in given.items() if name in ("src", "href")]
-    assert all(link.startswith("data:image/jpeg") for link in links) and not page.all("script")
+    assert all(link.startswith(("data:image/jpeg", "#")) for link in links) and not page.all("script")
     assert not re.search(rf"url\(|@import|{re.escape(str(data.parent))}", REPORT.read_text(encoding="utf-8"))
 
 
@@ -83,6 +83,31 @@ def test_every_kind_of_model_gets_a_report_with_the_curves_it_has(data, trained,
 def test_a_withheld_answer_is_shown_as_not_sure(data, trained):
     vqa_tf.evaluate(data / "test.csv", trained(features="none"), min_score=0.99, report=REPORT)
     assert "Given not sure ✗" in Page().text and "Right: 0 questions" in Page().text
+    assert "0.00% accuracy on 24 questions, with --min-score 0.99" in Page().text
+    assert '24 of the 24 answers are "not sure"' in Page().text
+
+
+def test_the_types_that_lose_most_come_first_and_link_to_their_wrong_answers():
+    outcomes = {"Is there a cat?": (1, 9), "Why?": (2, 0), "How many cats?": (5, 3), "Who is it?": (0, 5)}
+    rows = [
+        (f"{row}.png", question, "so", "no" if row < wrong else "so")
+        for question, (wrong, right) in outcomes.items()
+        for row in range(wrong + right)
+    ]
+    page, html = report_of_results(rows), REPORT.read_text(encoding="utf-8")
+    table = "how many (8) 20.00 37.50 5 wrong why (2) 8.00 0.00 2 wrong is there a (10) 4.00 90.00 1 wrong Scores"
+    assert table in page.text and page.text.index("Wrong: 8 questions") < page.text.index("Right: 17 questions")
+    targets = [link["href"][1:] for link in page.all("a")[:3]]
+    sections = [html.partition(f'<section id="{target}">')[2].partition("</section>")[0] for target in targets]
+    questions = [re.findall('"question"><bdi>(.*?)<', section) for section in sections]
+    assert questions == [["How many cats?"] * 4, ["Why?"] * 2, ["Is there a cat?"]]
+    assert not any("✓" in section for section in sections)
+
+
+def test_the_headline_does_not_call_agreement_with_a_model_accuracy():
+    header = ("image", "question", "answer", "model", "checked")
+    page = report_of_results([("1.png", "Why?", "so", "blip", "", "so")], header)
+    assert "100.00% agreement with blip on 1 question" in page.text and not page.all("a")
 
 
 def test_confusions_are_counted_and_unreadable_photos_are_only_left_out():
@@ -90,8 +115,8 @@ def test_confusions_are_counted_and_unreadable_photos_are_only_left_out():
     Path("bad.png").write_text("no picture")
     rows = [("good.jpg", "cat", "dog"), ("bad.png", "Cat", "dog"), ("gone.png", "cat", "cat"), ("gone.png", "cat", "")]
     page = report_of_results([(image, "What?", truth, given) for image, truth, given in rows])
-    assert "catdog 250% cat(nothing) 125%" in page.text and len(page.all("li")) == 4
-    (image,) = page.all("img")
+    assert "catdog 250% cat(nothing) 125%" in page.text and len(page.all("li")) == 3 + 4
+    image, _ = page.all("img")  # under its type, and in the gallery
     jpeg = base64.b64decode(image["src"].partition(",")[2])
     assert Image.open(io.BytesIO(jpeg)).size == (280, 187) and b"private" not in jpeg
 
@@ -104,7 +129,7 @@ def test_markup_in_any_text_stays_text():
     header = ("image", "question", "answer", "answer_type", "question_type")
     page = report_of_results([[*markup.values()]], header, "<i>.csv", novel_words="novel.txt", english=TinyEnglish())
     assert all(text in page.text for text in (*markup.values(), "<i>.csv"))
-    assert not page.all("i") and page.all("img")[0].keys() == {"src", "alt"} and len(page.all("mark")) == 1
+    assert not page.all("i") and page.all("img")[0].keys() == {"src", "alt"} and len(page.all("mark")) == 2
 
 
 def test_the_size_does_not_grow_with_the_data():
@@ -115,7 +140,7 @@ def test_the_size_does_not_grow_with_the_data():
         report_of_results(rows, ("image", "question", "answer", "answer_type", "question_type"), overwrite=True)
         return REPORT.stat().st_size
 
-    assert size(1000) < 1.05 * size(100) < 150_000
+    assert size(1000) < 1.05 * size(100) < 200_000
 
 
 def test_a_rare_question_with_a_novel_word_reaches_the_gallery():
