@@ -133,11 +133,11 @@ def evaluate(data: Data, model: ModelOption = None, json: Json = False, **option
 @app.command()
 def init(data: Annotated[Path | None, typer.Argument(metavar="[DATA]")] = None) -> None:
     """Write a commented settings file, vqa-tf.toml."""
-    from vqa_tf.core.files import is_file
+    from vqa_tf.core.files import exists
     from vqa_tf.core.outputs import write_text
 
-    if data and not is_file(data):
-        raise vqa_tf.UserError(f"{data} does not exist; give your file of questions.")
+    if data and not exists(data):
+        raise vqa_tf.UserError(f"{data} does not exist; give your file of questions or your folder.")
     write_text(SETTINGS_FILE, commented_settings(data))
     print(SETTINGS_FILE)
 

@@ -16,7 +16,12 @@ from vqa_tf.settings.base import Settings, did_you_mean, flag, value_type
 from vqa_tf.settings.toml_files import SETTINGS_FILE, read_toml, setting_name
 from vqa_tf.settings.training import ARCHITECTURE_NAMES, WEIGHT_INDEPENDENT_SETTINGS, ModelSettings, TrainSettings
 
-Data = Annotated[Path, typer.Argument(metavar="DATA", help="A file of photos and questions.")]
+Data = Annotated[
+    Path,
+    typer.Argument(
+        metavar="DATA", help="A file of photos and questions, or a folder with a subfolder for each answer."
+    ),
+]
 ModelOption = Annotated[
     str | None,
     typer.Option(

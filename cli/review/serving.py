@@ -20,7 +20,7 @@ from vqa_tf.cli.review.table_file import ChangedMeanwhile, TableFile
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.images import open_photo
-from vqa_tf.data.reading import table_photo_locator
+from vqa_tf.data.photo_paths import photo_locator
 from vqa_tf.settings.answering import ReviewSettings
 from vqa_tf.settings.options import PathLike, ReviewOptions
 
@@ -99,7 +99,7 @@ def _application(work: Review, settings: ReviewSettings) -> FastAPI:
 
     app = hosting.new_app(guard)
     app.include_router(hosting.page_files(Path(__file__).parent))
-    locate, decoding = table_photo_locator(work.file.path, settings.images), asyncio.Semaphore(_PHOTOS_AT_ONCE)
+    locate, decoding = photo_locator(work.file.path, settings.images), asyncio.Semaphore(_PHOTOS_AT_ONCE)
 
     @app.get("/rows")
     def rows() -> Response:

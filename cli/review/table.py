@@ -1,15 +1,16 @@
 """One reading of a table's file, which can give the file's bytes with some cells changed."""
 
 import abc
+import dataclasses
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from vqa_tf.cli.review.columns import ANSWER_LIST, column_conflict
+from vqa_tf.cli.review.columns import ANSWER_LIST, column_conflict, stand_ins
 from vqa_tf.cli.review.rows import EDITED, Cells, Identity, Row, State
 from vqa_tf.core.errors import UserError
-from vqa_tf.data import reading, tables
+from vqa_tf.data import columns, tables
 from vqa_tf.data.answer_table import CHECKED, COLUMNS
 from vqa_tf.settings.data import DataSettings
 
@@ -23,14 +24,20 @@ class Table(abc.ABC):
 
     def __init__(self, path: Path, data: bytes, settings: DataSettings) -> None:
         self.path, self.data, self.settings = path, data, settings
-        rename = reading.heading_renamer(settings.column, reading.COLUMNS)
+        readers = columns.QuestionColumns.of(settings.model_copy(update={"question": None}))
         for name in COLUMNS:
-            if name not in reading.COLUMNS and rename(name) != name:
+            if name not in columns.COLUMNS and readers.rename(name) != name:
                 raise UserError(f"`review` needs the heading {name!r} for itself; rename that column of {path}.")
-        self.columns = tables.Columns(("image", "question"), rename, COLUMNS.__contains__, frozenset(COLUMNS))
+        self.columns = dataclasses.replace(readers, is_read=COLUMNS.__contains__, standard_keys=frozenset(COLUMNS))
         self.left_out: list[int] = []
         """The numbers of the rows that are not empty but cannot be reviewed."""
         records = dict(self._records())
+        self.stand_ins = stand_ins(path, records, self.columns)
+        """The column that holds the photos or the questions, if it has another name."""
+        for cells in records.values():
+            for name, other in self.stand_ins.items():
+                if other in cells:
+                    cells.setdefault(name, cells[other])
         self.conflict = column_conflict(records)
         """Why a decision would harm one of the user's own columns."""
         self.rows = self._rows(records.items())
@@ -111,7 +118,7 @@ class Grid(Table):
         """Return the changes by row number and column index, with a heading for each column that is new."""
         positions = {name: index for index, name in enumerate(self._names)}
         # All of them, since the readers know a table of answers, and so its escaped formulas, by its columns.
-        missing = [name for name in COLUMNS if name not in positions]
+        missing = [name for name in COLUMNS if name not in positions and name not in self.stand_ins]
         added = {name: index for index, name in enumerate(missing, start=self._first_free_column())}
         positions |= added
         headings = {index: self.heading_for(name) for name, index in added.items()}

@@ -7,8 +7,9 @@ from pathlib import Path
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import file_kind
 from vqa_tf.data import tables
-from vqa_tf.data.photo_paths import photo_locator
-from vqa_tf.data.reading import heading_renamer
+from vqa_tf.data.columns import QuestionColumns, ambiguity, heading_renamer, usual_columns
+from vqa_tf.data.photo_paths import AmbiguousPhotoError, photo_locator
+from vqa_tf.data.rows import photo_of
 from vqa_tf.settings.data import DataSettings
 
 _TEXT_COLUMNS = ("caption", "captions", "label", "labels")
@@ -32,18 +33,24 @@ def read_labels(path: Path, settings: DataSettings) -> list[LabelledPhoto]:
         and "annotations" in content
     ):
         return _coco_captions(path, content, settings)
-    columns = tables.Columns(("image",), heading_renamer(settings.column, ("image", *_TEXT_COLUMNS)))
-    locate = photo_locator(settings.images or path.parent)
+    columns = QuestionColumns(("image",), heading_renamer(settings.column, ("image", *_TEXT_COLUMNS)))
+    locate = photo_locator(path, settings.images)
     rows = []
     for record in tables.read_records(path, columns, settings.sheet):
-        image = tables.cell_text(record.values.get("image"))
-        if record.problem or not image:
-            raise UserError(f"{path} {record.location}: {record.problem or 'it names no photo'}.")
+        names = ["image"] if "image" in record.values else usual_columns("image", record.values)
+        if len(names) > 1:
+            raise UserError(ambiguity(path, "image", names))
+        try:
+            if record.problem or not (name := names and photo_of(record.values[names[0]])):
+                raise ValueError(record.problem or "it names no photo")
+            image = name if isinstance(name, Path) else locate(str(name))
+        except (ValueError, AmbiguousPhotoError) as problem:
+            raise UserError(f"{path} {record.location}: {problem}.") from None
         for column in _TEXT_COLUMNS:
             value, is_caption = record.values.get(column), column.startswith("caption")
             if not isinstance(value, list):
                 value = [value] if is_caption else re.split("[|;,]", tables.cell_text(value))
-            rows += [LabelledPhoto(locate(image), text, is_caption) for text in map(tables.cell_text, value) if text]
+            rows += [LabelledPhoto(image, text, is_caption) for text in map(tables.cell_text, value) if text]
     if not rows:
         raise UserError(f"{path} has no 'caption' or 'labels' column; name yours with --column labels=NAME.")
     return rows

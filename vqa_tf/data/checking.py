@@ -8,6 +8,7 @@ from vqa_tf.core.console import progress_bar
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.example import Example
 from vqa_tf.data.images import photo_problem
+from vqa_tf.data.problems import Problem, messages
 from vqa_tf.data.reading import QuestionFile
 
 _MAX_SHOWN = 200
@@ -47,7 +48,7 @@ def photo_problems(images: Sequence[Path]) -> dict[Path, str]:
     return problems
 
 
-def problems_by_row(examples: Iterable[Example], bad_photos: dict[Path, str]) -> list[str]:
-    """Return a message for each example whose photo is in `bad_photos`."""
+def problems_by_row(examples: Sequence[Example], bad_photos: dict[Path, str]) -> list[str]:
+    """Return a message for each example whose photo is in `bad_photos`, or one for each cause of very many."""
     bad = (example for example in examples if example.image in bad_photos) if bad_photos else ()
-    return [f"{example.origin}: {bad_photos[example.image]}" for example in bad]
+    return messages([Problem(row.origin, bad_photos[row.image], str(row.image)) for row in bad], len(examples))

@@ -2,12 +2,13 @@
 
 import csv
 import datetime
+import functools
 import io
 import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -15,8 +16,12 @@ from typing import Any, NamedTuple
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import WORKBOOKS, file_kind, not_json, read_text
 from vqa_tf.data.answer_table import is_own_header
+from vqa_tf.data.parquet import parquet_items
+from vqa_tf.data.photo_search import PHOTO_SUFFIXES
 from vqa_tf.data.workbooks import TITLE_ROWS, read_sheet
 
+_QUESTION = re.compile(r"\w\s*\?\s*$|^\s*(what|which|where|who|how|is|are)\s\w", re.IGNORECASE)
+JSON_KINDS = (".json", ".jsonl", ".ndjson")
 _SEPARATORS = ",\t;|"
 
 
@@ -51,7 +56,17 @@ class Columns:
 
     def are_in(self, row: Sequence[Any]) -> bool:
         """Return True if `row` is a header that has every required column."""
-        return set(self.required) <= set(self.names([cell_text(cell) for cell in row]))
+        return not self.missing(set(self.names([cell_text(cell) for cell in row])))
+
+    def missing(self, names: Collection[str]) -> list[str]:
+        """Return the required columns that a table with these column names lacks."""
+        return [name for name in self.required if name not in names]
+
+    def check_header(self, path: Path, headings: Sequence[str]) -> None:
+        """Raise `UserError` if two headings name the same column, and that column is read."""
+        for name, count in Counter(self.names(headings)).items():
+            if self.is_read(name) and count > 1:
+                raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
 
 
 class Dialect(NamedTuple):
@@ -77,26 +92,45 @@ def cell_text(cell: Any) -> str:
     return str(cell)
 
 
-def json_records(items: Iterable[tuple[str, Any]], columns: Columns) -> Iterator[Record]:
-    """Yield a record for each (location, JSON value) pair, with its keys renamed to column names."""
+def json_records(
+    items: Iterable[tuple[str, Any]], columns: Columns, check: Callable[[Sequence[str]], None] | None = None
+) -> Iterator[Record]:
+    """Yield a record for each (location, JSON value) pair, with its keys renamed to column names.
+
+    `check` is called once for each set of keys in which two get the same name.
+    """
+    checked = set()
+
+    @functools.lru_cache(maxsize=256)
+    def names_of(keys: tuple[str, ...]) -> list[str]:
+        names = columns.names(keys)
+        if check and len(set(names)) < len(names):
+            repeated = tuple(key for key, name in zip(keys, names, strict=True) if names.count(name) > 1)
+            if repeated not in checked:
+                checked.add(repeated)
+                check(keys)
+        return names
+
     for location, item in items:
         if isinstance(item, dict):
             is_standard = item.keys() <= columns.standard_keys
             yield Record(
-                location, item if is_standard else dict(zip(columns.names([*item]), item.values(), strict=True))
+                location, item if is_standard else dict(zip(names_of(tuple(item)), item.values(), strict=True))
             )
         else:
             yield Record(location, {}, "it is not a JSON object; write it as {...} on one line")
 
 
 def read_records(path: Path, columns: Columns, sheet: str | None = None) -> Iterator[Record]:
-    """Return the records of a workbook, a JSON or JSON Lines file, or a delimited text file."""
+    """Return the records of a workbook, a JSON, JSON Lines or Parquet file, or a delimited text file."""
     kind = file_kind(path)
     if kind in WORKBOOKS:
         _, rows = read_sheet(path, columns, sheet)
         return _table_records(path, ([cell_text(cell) for cell in row] for row in rows), columns)
-    if kind in (".json", ".jsonl", ".ndjson"):
+    if kind in JSON_KINDS:
         return json_records(json_items(path, json_content(path)), columns)
+    if kind == ".parquet":
+        return json_records(parquet_items(path), columns)
     return _table_records(path, _delimited_rows(path, columns), columns)
 
 
@@ -170,15 +204,39 @@ def parse_delimited(path: Path, lines: Iterable[str], dialect: Dialect) -> Itera
     """Yield each row's cells, after the number of the line on which the row ends."""
     quoting: Any = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=dialect.separator, quoting=quoting, skipinitialspace=True, strict=True)
-    count = 0
+    count = end = 0
     try:
         for row in reader:
-            count += 1
-            yield reader.line_num, row
+            count, start, end = count + 1, end + 1, reader.line_num
+            if end > start and _holds_rows(row, dialect.separator):
+                raise UserError(
+                    f"{path} row {count} has a stray quote, which joins lines {start} to {end} into one row; "
+                    'remove it, or write """" for a cell that holds a quote.'
+                )
+            yield end, row
     except csv.Error as error:
         raise UserError(
             f"{path} row {count + 1} has a stray or unclosed quote ({error}); close or remove it."
         ) from None
+
+
+def _holds_rows(cells: list[str], separator: str) -> bool:
+    """Return True if a row of several lines is really several rows, between two stray quotes that pair up.
+
+    That is so if two lines have a photo's name in the same place, or if each has a whole row with a question.
+    """
+    lines = [line.split(separator) for line in separator.join(cells).splitlines() if separator in line]
+    photos = Counter(
+        index
+        for line in lines
+        for index, cell in enumerate(line)
+        if "." + cell.strip().rpartition(".")[2].lower() in PHOTO_SUFFIXES and "." in cell
+    )
+    if any(count > 1 for count in photos.values()):
+        return True
+    if len(lines) < 2 or len(cells) < 3 or any(len(line) != len(cells) for line in lines):
+        return False
+    return any(all(_QUESTION.search(cell) for cell in column) for column in zip(*lines, strict=True))
 
 
 def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> Iterator[Record]:
@@ -199,15 +257,15 @@ def find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Colu
     widest: list[str] = []
     for number, cells in itertools.islice(rows, TITLE_ROWS):
         if columns.are_in(cells):
-            for name, count in Counter(columns.names(cells)).items():
-                if columns.is_read(name) and count > 1:
-                    raise UserError(f"{path} has more than one {name!r} column; rename or remove one.")
+            columns.check_header(path, cells)
             return number, cells
         widest = max(widest, [cell for cell in cells if cell], key=len)
     if not widest:
         raise UserError(f"{path} is empty.")
-    missing = next(name for name in columns.required if name not in map(columns.rename, widest))
-    found = ", ".join(heading[:30] for heading in widest[:12])
-    raise MissingColumnError(
-        f"{path} has no {missing!r} column (it has {found}); name it with --column {missing}=NAME."
-    )
+    raise missing_column(path, columns.missing([*map(columns.rename, widest)])[0], widest)
+
+
+def missing_column(path: Path, name: str, headings: Sequence[str]) -> MissingColumnError:
+    """Return the error for a file that has these headings, and no column `name`."""
+    found = ", ".join(heading[:30] for heading in headings[:12])
+    return MissingColumnError(f"{path} has no {name!r} column (it has {found}); name it with --column {name}=NAME.")

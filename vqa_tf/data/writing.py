@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
+from vqa_tf.data.choices import names_a_choice
 from vqa_tf.data.example import Example
 
 
@@ -36,5 +37,11 @@ def examples_as_json_lines(examples: Iterable[Example], folder: Path) -> str:
         {"id": example.id, "image": relative(example.image), "question": example.question}
         | {name: value for name in optional if (value := getattr(example, name))}
         | ({"model": example.model, "checked": False} if example.model else {})
-        for example in examples
+        for example in map(_readable, examples)
     )
+
+
+def _readable(example: Example) -> Example:
+    """Drop the choices if a person's correction is not among them, since the readers would refuse such a row."""
+    is_outside = example.choices and example.answers and not example.model and not names_a_choice(example)
+    return example._replace(choices=()) if is_outside else example

@@ -20,9 +20,11 @@ class DataSettings(Settings):
     column: tuple[str, ...] = setting(
         (), "Map a column to your own heading, as in image=Photo. Repeat for each column."
     )
-    sheet: str | None = setting(None, "Sheet to read from an Excel workbook, if several hold questions.")
+    sheet: str | None = setting(None, "Sheet of a workbook, or list of a JSON file, to read if several hold questions.")
     question: str | None = setting(
-        None, 'The question that a folder with a subfolder for each answer stands for. By default, "What is this?".'
+        None,
+        'The question for a folder with a subfolder for each answer (by default, "What is this?"), or for a '
+        "table that has no column of questions.",
     )
     first_index: int | None = setting(
         None,

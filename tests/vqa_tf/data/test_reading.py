@@ -133,7 +133,7 @@ def test_official_files_find_their_annotations_and_photos(prefix, task):
     ("content", "cause"),
     [
         ("", "is empty"),
-        ("photo,question\na,b", "no 'image' column .* --column image=NAME"),
+        ("shot,question\na,b", "no 'image' column .* --column image=NAME"),
         ("image,question,Question\na,b,c", "more than one 'question'"),
         ('image,question\na,"open\nb,c', "row 2 has a stray or unclosed quote"),
         ("image,question\na,Qué?".encode("cp1252"), "line 2 is not UTF-8"),
