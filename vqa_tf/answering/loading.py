@@ -69,7 +69,7 @@ def is_large_model(model: str | Path | None) -> bool:
 
 
 def model_folder(model: str | Path | None) -> Path:
-    """Return the folder that `model` names. None stands for the newest finished run, or else the ready model."""
+    """Return the folder that `model` names. None stands for the newest run that sees photos, or the ready model."""
     if is_named(model, "blip") or re.match(r"https?:[/\\]", str(model), re.IGNORECASE):  # a Path has one slash
         name, option = ("blip", "blip") if is_named(model, "blip") else ("A remote model", "URL --remote-model NAME")
         raise UserError(
@@ -80,6 +80,14 @@ def model_folder(model: str | Path | None) -> Path:
         return READY if is_named(model, "ready") else Path(model).expanduser()
     manifests = sorted(RUNS.glob(f"*/{MANIFEST}"), key=lambda path: path.stat().st_mtime_ns, reverse=True)
     folders = (manifest.parent for manifest in manifests)
-    folder = next((folder for folder in folders if read_manifest(folder)["kind"] in ("model", "fusion")), READY)
+    folder = next(filter(_sees_photos, folders), READY)
     log("using the ready model" if folder == READY else f"using {folder}")
     return folder
+
+
+def _sees_photos(folder: Path) -> bool:
+    """Return True for a model or a late fusion, unless it is a question-only baseline."""
+    manifest = read_manifest(folder)
+    if manifest["kind"] == "fusion":
+        return any(_sees_photos(member.parent) for member in folder.glob(f"member_*/{MANIFEST}"))
+    return manifest["kind"] == "model" and manifest.get("features") != []

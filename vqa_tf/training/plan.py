@@ -100,7 +100,10 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     elif "grid" in architecture.parts and not photo_inputs.sources:
         raise UserError(f"--arch {settings.arch} must see the photo; give a backbone for --features.")
     examples, *held_out = valid_examples(files, photo_inputs.bad_photos)
-    is_kept = iter(~overruled_labels([*examples, *itertools.chain(*held_out)]))
+    is_overruled = overruled_labels([*examples, *itertools.chain(*held_out)])
+    if is_overruled.any():
+        log(f"leaving out {is_overruled.sum():,} rows of a model that a person has answered too")
+    is_kept = iter(~is_overruled)
     examples, *held_out = ([example for example in rows if next(is_kept)] for rows in (examples, *held_out))
     if not examples or not all(held_out):
         raise UserError("One file only repeats rows that a person has answered in the other; give other rows.")
@@ -134,7 +137,22 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     )
     if held_out:
         validation = without_training_rows(validation, metadata.trained_on, settings.val)
+    _log_unlearnable(training, metadata, settings)
     return Plan(settings, start, photo_inputs, training, validation, metadata, vectors)
+
+
+def _log_unlearnable(examples: Sequence[Example], metadata: ModelMetadata, settings: TrainSettings) -> None:
+    """Count the rows whose answers the model cannot give, and those whose questions it cannot read to the end."""
+    keys, total = set(map(answer_key, metadata.trainable_answers)), f"{len(examples):,} training rows"
+    labels = (row.answers if settings.targets == "soft" else [commonest_answer(row.answers)] for row in examples)
+    if dropped := sum(keys.isdisjoint(map(answer_key, answers)) for answers in labels):
+        log(
+            f"{dropped:,} of the {total} cannot be learnt, as their answers are not among the "
+            f"{settings.max_answers:,} commonest; --max-answers raises that limit"
+        )
+    tokenizer, limit = metadata.vocabulary.tokenizer, settings.max_words
+    if cut := sum(len(row.question) > limit and len(tokenizer(row.question)) > limit for row in examples):
+        log(f"{cut:,} of the {total} are read only up to word {limit}; --max-words raises that limit")
 
 
 def row_weights(examples: Sequence[Example]) -> np.ndarray:

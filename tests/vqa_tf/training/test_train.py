@@ -10,6 +10,7 @@ from hypothesis import strategies as st
 
 import vqa_tf
 from tests import toy
+from vqa_tf.answering.loading import READY, model_folder
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.example import Example
 from vqa_tf.data.splitting import split_off_validation
@@ -214,3 +215,24 @@ def test_a_persons_answer_overrules_a_models_to_the_same_question():
 def test_another_optimiser_learns_with_the_default_weight_decay(data):
     folder = vqa_tf.train(data / "train.csv", optimizer="adam", **toy.SETTINGS)
     assert vqa_tf.evaluate(data / "test.csv", folder)["overall"] > 90
+
+
+def test_it_counts_the_rows_that_it_cannot_learn(data, capsys):
+    options = {"features": "thumbnail", "val": data / "test.csv"}
+    plan_training(data / "train.csv", options)
+    assert "training rows" not in capsys.readouterr().err
+    plan_training(data / "train.csv", options | {"max_answers": 3, "max_words": 4})
+    said = capsys.readouterr().err
+    assert "40 of the 120 training rows cannot be learnt" in said  # two of the three colours
+    assert "60 of the 120 training rows are read only up to word 4" in said
+
+
+def test_a_question_only_baseline_never_becomes_the_default_model(trained):
+    shutil.copytree(trained(features="none"), "runs/baseline")
+    assert model_folder(None) == READY
+    shutil.copytree(trained(), "runs/seeing")
+    vqa_tf.fuse(["runs/baseline", "runs/seeing"], "runs/fused")
+    assert model_folder(None) == Path("runs/fused")
+    shutil.rmtree("runs/fused")
+    Path("runs/baseline/manifest.json").touch()
+    assert model_folder(None) == Path("runs/seeing")
