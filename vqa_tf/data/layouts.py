@@ -95,24 +95,34 @@ def _part(record: Record, values: Row, kind: str, number: int) -> Record:
 
 def _numbered_questions(records: Iterable[Record], rename: Rename) -> Iterator[Record]:
     """Yield a record for each of a row's questions, so that q1 goes with answer1 and q2 with answer2."""
+    picked_question, picked_answer = _picked("question", rename), _picked("answer", rename)
     for record in records:
         row = record.values
         questions, answers = _by_number(row, _NUMBERED_QUESTION), _by_number(row, _NUMBERED_ANSWER)
-        if questions and "question" in row:  # --column may have picked one of them
-            spellings = ("q{}", "q_{}", "question{}", "question_{}")
-            questions = {n: "question" for n in answers if "question" in (rename(form.format(n)) for form in spellings)}
-        if record.problem or not questions:
+        if record.problem or not questions or ("question" in row and picked_question is None):
             yield record
             continue
+        if picked_question is None and len(questions) == 1:  # all the answers are to that question
+            yield Record(record.location, row | {"question": row[next(iter(questions.values()))]})
+            continue
         rest = {name: value for name, value in row.items() if name not in answers.values()}
-        asked = [n for n in questions if cell_text(row[questions[n]]) or cell_text(row.get(answers.get(n, "")))]
+        cells = {number: row[name] for number, name in answers.items()}
+        if picked_question is not None:
+            own = {"answer": cells[picked_question]} if picked_question in cells else {}
+            yield Record(record.location, own | rest)
+            continue
+        if picked_answer is not None:
+            cells[picked_answer] = row.get("answer")
+        asked = [number for number, name in questions.items() if cell_text(row[name]) or cell_text(cells.get(number))]
         for number in asked or list(questions)[:1]:
-            values = rest | {"question": row[questions[number]]}
-            if number in answers:
-                values["answer"] = row[answers[number]]
-            elif len(questions) > 1:
-                values["answer"] = None
+            values = rest | {"question": row[questions[number]], "answer": cells.get(number)}
             yield _part(record, values, "question", number)
+
+
+def _picked(name: str, rename: Rename) -> int | None:
+    """Return the number of the heading, such as q2, to which --column gives this name."""
+    starts = (name, f"{name}_", name[0], f"{name[0]}_")
+    return next((number for number in range(100) for start in starts if rename(f"{start}{number}") == name), None)
 
 
 def _by_number(row: Row, pattern: re.Pattern[str]) -> dict[int, str]:

@@ -19,6 +19,7 @@ from vqa_tf.data.parquet import extracted_photo
 from vqa_tf.text.answers import answer_key, commonest_answer
 from vqa_tf.text.tokenizer import question_problem
 
+_PLAIN_KEYS = frozenset(("image", "question", "answer"))
 _QUOTED = "|".join(rf"{quote}(?:[^{quote}\\]|\\.)*+{quote}" for quote in "'\"")
 _NUMPY_LIST = re.compile(rf"\[(?:\s*+(?:{_QUOTED}))++\s*\]")
 _WHOLE_NUMBER = re.compile(r"(0|[1-9][0-9]{0,17})([.,]0)?")
@@ -37,6 +38,9 @@ def parse_example(
         raise ValueError("it names no photo; fill in its 'image'")
     if problem := question_problem(question):
         raise ValueError(problem)
+    photo, question = locate(image) if isinstance(image, str) else image, sys.intern(question)  # texts repeat
+    if values.keys() <= _PLAIN_KEYS and not group:  # the commonest kind of file has no other column to look up
+        return Example(position, photo, question, _texts(values.get("answer")), origin=origin)
     by_person = is_confirmed(values)
     answers, choices = row_answers(values, by_person), row_choices(values)
     if choices and not answers and (index := _text(values, "answer_index")):
@@ -44,8 +48,8 @@ def parse_example(
     has_model = not by_person and is_answer_table(values)
     return Example(
         _identifier(values, position),
-        locate(image) if isinstance(image, str) else image,
-        sys.intern(question),  # texts repeat
+        photo,
+        question,
         answers,
         choices,
         _text(values, "question_type") or None,

@@ -249,6 +249,8 @@ def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> I
             problem = None
             if any(cells[width:]):
                 problem = "it has a cell under no heading; add one, or put quotes around text that holds the separator"
+            if len(cells) < width:  # blank cells at the end may be left off
+                cells += [""] * (width - len(cells))
             yield Record(f"row {number}", dict(zip(names, cells, strict=False)), problem)
 
 

@@ -137,3 +137,30 @@ def test_a_table_from_ask_needs_no_renaming_under_the_users_column_setting(kind)
     decide(review, 0, typed="blue")
     review.save()
     assert read(path) == [(("blue",), None)]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_columns_under_their_usual_names_are_reviewed_in_place(kind):
+    rows = [{"file_name": f"{number}.png", "query": "What colour?", "answer": "red"} for number in range(2)]
+    write_table(path := Path(f"t.{kind}"), rows, list(rows[0]))
+    review = opened(path)
+    decide(review, 1, typed="blue")
+    review.save()
+    examples = read_questions(path).examples
+    assert [(row.image.name, *row.answers) for row in examples] == [("0.png", "red"), ("1.png", "blue")]
+
+
+@pytest.mark.parametrize("kind", ["csv", "jsonl"])
+@pytest.mark.parametrize(
+    ("cells", "cure"),
+    [
+        ({"q1": "Why?", "q2": "Who?", "answer1": "so", "answer2": "me"}, "vqa-tf split"),
+        ({"question": "Who?", "answer": "me", "id": 1, "annotation_id": 1, "lead_time": 2}, "vqa-tf split"),
+        ({"question": "Who?", "answer": "B", "choices": ["cat", "dog"]}, "letter or index"),
+        ({"question": "Who?", "label": "cat"}, "--column answer=label"),
+    ],
+)
+def test_tables_that_a_decision_would_spoil_are_refused(kind, cells, cure):
+    write_table(path := Path(f"t.{kind}"), [{"image": "a.png"} | cells] * 2, ["image", *cells])
+    with pytest.raises(UserError, match=cure):
+        opened(path)
