@@ -4,11 +4,11 @@ Loading and saving with openpyxl would drop charts, pictures and the stored resu
 Here every byte outside the changed rows stays as it was.
 """
 
-import datetime
+import functools
 import io
-import posixpath
 import re
 import zipfile
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,12 +17,13 @@ from xml.parsers import expat
 from xml.sax.saxutils import escape
 
 from openpyxl.utils import column_index_from_string, get_column_letter
-from openpyxl.utils.datetime import to_excel
 
 from vqa_tf.cli.review.rows import EDITED, Cells, Row, State
 from vqa_tf.cli.review.table import Changes, Grid
 from vqa_tf.core.errors import UserError
-from vqa_tf.data import workbooks
+from vqa_tf.data.answer_table import COLUMNS
+from vqa_tf.data.sheet_cells import Shown, XlsxParts
+from vqa_tf.data.workbooks import load_sheet
 
 _TAG = re.compile(rb"""<([\w.-]+:)?[\w.-]+(?:[^>"']|"[^"]*"|'[^']*')*+>""")
 _LAST_COLUMN = re.compile(rb'(<(?:\w+:)?dimension\s+ref="[A-Z]+\d+:)([A-Z]+)')
@@ -46,29 +47,45 @@ class Workbook(Grid):
     """One sheet of an .xlsx file."""
 
     def _records(self) -> Iterator[tuple[int, Cells]]:
-        name, grid = workbooks.read_sheet(self.path, self.columns, self.settings.sheet)
+        self._sheet = sheet = load_sheet(self.path, self.columns, self.settings.sheet)
         try:
             with zipfile.ZipFile(io.BytesIO(self.data)) as archive:
-                self._book_part, self._sheet_part = _find_parts(archive, name)
+                parts = XlsxParts(archive)
+                self._book_part, self._sheet_part = parts.book, parts.sheets[sheet.name]
                 self._xml = archive.read(self._sheet_part)
             self._row_xml = _locate_rows(self._xml)
-        except zipfile.BadZipFile, KeyError, ValueError, StopIteration, ElementTree.ParseError, expat.ExpatError:
+        except zipfile.BadZipFile, KeyError, ValueError, ElementTree.ParseError, expat.ExpatError:
             raise UserError(f"{self.path} is not a workbook that can be edited; save it again as .xlsx.") from None
-        return self._grid_records(grid)
+        return self._grid_records(sheet.rows)
 
     def _state(self, texts: Mapping[str, str], cells: Cells) -> State:
-        # A date is a number in a style, and the style stays.
-        kinds = datetime.date | datetime.time | datetime.timedelta
-        numbers = {name: to_excel(cells[name]) for name in EDITED if isinstance(cells.get(name), kinds)}
+        # What a cell shows may be a number in a style, and the style stays.
+        numbers = {name: cell.number for name in EDITED if isinstance(cell := cells.get(name), Shown)}
         return super()._state(texts, cells | numbers)
 
     def formula_columns(self, row: Row) -> frozenset[str]:
         formulas = self._row_xml[row.number].formulas
-        return frozenset(name for index, name in enumerate(self._names) if index in formulas)
+        # Writing a merged cell would change its other rows too, or change nothing that shows.
+        locked = {*formulas, *self._merged_columns.get(row.number, ())}
+        return frozenset(name for index, name in enumerate(self._names) if index in locked)
+
+    @functools.cached_property
+    def _merged_columns(self) -> dict[int, list[int]]:
+        """Return, by row number, the columns whose cell is shared with another row or hidden by its neighbour."""
+        merged = defaultdict(list)
+        for rows, columns in self._sheet.cells.merges:
+            for index in rows[: max(0, len(self._sheet.rows) - rows.start)]:
+                merged[index + 1] += columns[len(rows) == 1 : len(self._names)]
+        return merged
 
     def _first_free_column(self) -> int:
         # A formula with no stored result looks like an empty cell.
-        return max([self._width, *(index + 1 for row in self._row_xml.values() for index in row.formulas)])
+        first = max([self._width, *(index + 1 for row in self._row_xml.values() for index in row.formulas)])
+        merged = (merge.columns[-1] for merge in self._sheet.cells.merges if merge.columns)
+        for taken in sorted({*self._sheet.stray_columns, *merged}):
+            if first <= taken < first + len(COLUMNS):
+                first = taken + 1
+        return first
 
     def edited(self, changes: Changes) -> bytes:
         placed = self._by_position(changes)
@@ -91,21 +108,6 @@ class Workbook(Grid):
                     content = _CALCULATION.sub(rb'\g<0> fullCalcOnLoad="1"', content, count=1)
                 new.writestr(member, content)
         return result.getvalue()
-
-
-def _find_parts(archive: zipfile.ZipFile, sheet_name: str) -> tuple[str, str]:
-    """Return the archive's names for the workbook's own XML and for that of a sheet."""
-
-    def target(source: str, attribute: str, ending: str) -> str:
-        folder, name = posixpath.split(source)
-        links = ElementTree.fromstring(archive.read(posixpath.join(folder, "_rels", f"{name}.rels")))
-        link = next(link for link in links if f"/{link.get(attribute)}".endswith(f"/{ending}"))
-        return posixpath.normpath(posixpath.join(folder, link.attrib["Target"])).lstrip("/")
-
-    book = target("", "Type", "officeDocument")
-    sheets = ElementTree.fromstring(archive.read(book)).iterfind("{*}sheets/{*}sheet")
-    sheet = next(sheet for sheet in sheets if sheet.get("name") == sheet_name)
-    return book, target(book, "Id", next(value for key, value in sheet.items() if key.endswith("}id")))
 
 
 def _locate_rows(xml: bytes) -> dict[int, _RowXml]:

@@ -151,7 +151,7 @@ def test_a_path_that_cannot_be_looked_at_is_not_called_absent(use):
         use(Path("x" * 300, "model"))
 
 
-def test_files_past_their_limits_are_refused_unread():
+def test_files_past_their_limits_are_refused_unread(monkeypatch):
     with Path("huge.csv").open("wb") as file:
         file.truncate(files.MAX_TEXT_BYTES + 1)
     with pytest.raises(UserError, match="more than 2,000,000,000 bytes"):
@@ -159,7 +159,8 @@ def test_files_past_their_limits_are_refused_unread():
     os.mkfifo("pipe.jpg")
     assert all("at most 1,000,000,000 bytes" in photo_problem(Path(name)) for name in ("huge.csv", "pipe.jpg"))
     book = openpyxl.Workbook()
-    book.active["XFD1048576"] = "stray"
+    book.active["XFD1"] = book.active["XFD2"] = "far"
+    monkeypatch.setattr("vqa_tf.data.workbooks.MAX_CELLS", 20_000)
     book.save("far.xlsx")
     with pytest.raises(UserError, match="100,000,000 cells"):
         read_questions(Path("far.xlsx"))
