@@ -60,8 +60,14 @@ def export(model: str | Path | None, *, format: str, out: str | Path, **options:
     with scratch_folder() as scratch:
         reference = Reference(trained, source, settings.data, settings, scratch)
         if format == "savedmodel":
-            return _export_saved_model(trained, source, out, reference)
-        return _export_bundle(trained, source, out, reference, settings)
+            result = _export_saved_model(trained, source, out, reference)
+        else:
+            result = _export_bundle(trained, source, out, reference, settings)
+    log(
+        f"{out} holds the words of your questions and answers, names included; "
+        "read its vocabulary.json and answers.json before you share it"
+    )
+    return result
 
 
 def _check_passed(result: Verification, advice: str) -> Verification:

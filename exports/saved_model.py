@@ -13,6 +13,7 @@ from vqa_tf.core.outputs import write_text
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.exports.description import Case, feature_extractor, pixel_inputs, vector_specs
 from vqa_tf.exports.graph_images import decode_photos
+from vqa_tf.exports.scripts import standalone
 from vqa_tf.text.graph_tokenizer import WordIds, spaced_words
 from vqa_tf.text.tokenizer import MAX_QUESTION_CHARACTERS, UNKNOWN
 
@@ -77,7 +78,8 @@ def _are_finite(question: tf.Tensor, features: Tensors) -> tf.Tensor:
 def write_serving_files(folder: Path) -> None:
     """Copy TF Serving's configuration and the example clients into an export."""
     for name in _SERVING_FILES:
-        write_text(folder / name, (Path(__file__).with_name("serving_files") / name).read_text())
+        text = (Path(__file__).with_name("serving_files") / name).read_text(encoding="utf-8")
+        write_text(folder / name, standalone(text) if name.endswith(".py") else text)
 
 
 def write_warm_up(version: Path, cases: Sequence[Case]) -> None:

@@ -1,8 +1,6 @@
 """Writing a TFLite bundle: a photo model, an answering model, word lists, a runner and test cases."""
 
-import ast
 import functools
-import importlib.util
 import json
 from pathlib import Path
 from typing import Any
@@ -13,13 +11,20 @@ from vqa_tf.core.conversion import to_tflite
 from vqa_tf.core.manifest import write_manifest
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.exports.description import STOCK_QUESTIONS, feature_extractor, generated_cases, pixel_inputs, vector_specs
+from vqa_tf.exports.scripts import standalone
 
-_ENTRY_MODULE = "vqa_tf.answering.bundle"
-_RUNNER_HEADER = '''"""Runs the vqa-tf bundle in this folder. It needs only: pip install ai-edge-litert numpy pillow
+_RUNNER = '''"""Runs the vqa-tf bundle in this folder. It needs only: pip install ai-edge-litert numpy pillow
 
 python run.py                            check the answers, and print latency and memory
 python run.py photo.jpg "What is this?"  answer questions about a photo
 """
+
+from pathlib import Path
+
+from vqa_tf.answering.bundle import run_bundle
+
+if __name__ == "__main__":
+    run_bundle(Path(__file__).parent)
 '''
 
 
@@ -80,21 +85,4 @@ def _write_test_cases(folder: Path) -> None:
 
 def runner_script() -> str:
     """Return the bundle's run.py, which is `answering.bundle` joined with the modules of ours that it imports."""
-    sources: dict[str, str] = {}
-    _inline_module(_ENTRY_MODULE, sources)
-    footer = 'if __name__ == "__main__":\n    run_bundle(Path(__file__).parent)\n'
-    return "\n\n".join([_RUNNER_HEADER, *sources.values(), footer])
-
-
-def _inline_module(module: str, sources: dict[str, str]) -> None:
-    """Add a module after those of ours that it imports, with those imports taken out."""
-    spec = importlib.util.find_spec(module)
-    assert spec and spec.origin
-    text = Path(spec.origin).read_text(encoding="utf-8")
-    lines = text.splitlines(keepends=True)
-    for node in reversed(ast.parse(text).body):
-        if isinstance(node, ast.ImportFrom) and node.module and node.module.startswith("vqa_tf"):
-            if node.module not in sources:
-                _inline_module(node.module, sources)
-            del lines[node.lineno - 1 : node.end_lineno]
-    sources[module] = "".join(lines)
+    return standalone(_RUNNER)

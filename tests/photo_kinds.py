@@ -7,8 +7,12 @@ import pillow_heif
 from PIL import Image
 
 from tests import toy
+from vqa_tf.data.colour import profile_with_primaries
 
 pillow_heif.register_heif_opener()
+
+SRGB_PRIMARIES = (0.4361, 0.2225, 0.0139), (0.3851, 0.7169, 0.0971), (0.1431, 0.0606, 0.7141)
+DISPLAY_P3 = profile_with_primaries(((0.5151, 0.2412, -0.0011), (0.2920, 0.6922, 0.0419), (0.1571, 0.0666, 0.7841)))
 
 T = Image.Transpose
 STORED_AS = {
@@ -26,6 +30,13 @@ def encoded(image, kind, **options):
     stream = io.BytesIO()
     image.save(stream, kind, **options)
     return stream.getvalue()
+
+
+def write_swapped(source, path):
+    """Save a photo with red and blue swapped, and with a colour profile that swaps them back."""
+    swapped = Image.merge("RGB", Image.open(source).convert("RGB").split()[::-1])
+    swapped.save(path, icc_profile=profile_with_primaries(SRGB_PRIMARIES[::-1]))
+    return path
 
 
 def photo_kinds(upright=None):

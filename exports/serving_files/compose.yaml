@@ -1,7 +1,8 @@
 # In this folder: docker compose up
 services:
   vqa:
-    image: tensorflow/serving:latest
+    image: tensorflow/serving:2.20.0
+    platform: linux/amd64 # the image has no build for ARM
     ports: # TF Serving has no authentication; drop "127.0.0.1:" only behind something that has
       - "127.0.0.1:8500:8500" # gRPC
       - "127.0.0.1:8501:8501" # REST

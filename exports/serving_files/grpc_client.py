@@ -1,4 +1,7 @@
-"""Ask TF Serving over gRPC (pip install tensorflow-serving-api):  python grpc_client.py photo.jpg "What is this?" """
+"""Ask TF Serving over gRPC. It needs: pip install tensorflow-serving-api pillow
+
+python grpc_client.py photo.jpg "What is this?"
+"""
 
 import argparse
 import unicodedata
@@ -7,6 +10,8 @@ from pathlib import Path
 import grpc
 import tensorflow as tf
 from tensorflow_serving.apis import predict_pb2, prediction_service_pb2_grpc
+
+from vqa_tf.data.images import srgb_file
 
 
 def main() -> None:
@@ -20,7 +25,8 @@ def main() -> None:
     request.model_spec.name = "vqa"
     questions = [unicodedata.normalize("NFC", text) for text in arguments.questions]
     request.inputs["question"].CopyFrom(tf.make_tensor_proto(questions))
-    request.inputs["image_bytes"].CopyFrom(tf.make_tensor_proto([arguments.photo.read_bytes()] * len(questions)))
+    # The model ignores colour profiles, so the client converts the photo.
+    request.inputs["image_bytes"].CopyFrom(tf.make_tensor_proto([srgb_file(arguments.photo)] * len(questions)))
     with grpc.insecure_channel(arguments.address) as channel:
         outputs = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(request, timeout=60).outputs
     columns = (tf.make_ndarray(outputs[name]) for name in ("answers", "scores", "ok"))

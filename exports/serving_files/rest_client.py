@@ -1,4 +1,7 @@
-"""Ask TF Serving, or `vqa-tf serve`, over REST:  python rest_client.py photo.jpg "What is this?" """
+"""Ask TF Serving, or `vqa-tf serve`, over REST. It needs: pip install numpy pillow
+
+python rest_client.py photo.jpg "What is this?"
+"""
 
 import argparse
 import base64
@@ -9,6 +12,8 @@ import urllib.error
 import urllib.request
 from pathlib import Path
 
+from vqa_tf.data.images import srgb_file
+
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
@@ -17,7 +22,8 @@ def main() -> None:
     parser.add_argument("--url", default="http://127.0.0.1:8501")
     arguments = parser.parse_args()
 
-    photo = {"b64": base64.b64encode(arguments.photo.read_bytes()).decode()}
+    # The model ignores colour profiles, so the client converts the photo.
+    photo = {"b64": base64.b64encode(srgb_file(arguments.photo)).decode()}
     rows = [{"image_bytes": photo, "question": unicodedata.normalize("NFC", text)} for text in arguments.questions]
     body = json.dumps({"instances": rows}).encode()
     request = urllib.request.Request(

@@ -8,6 +8,8 @@ from pathlib import Path
 import pytest
 from ai_edge_litert import schema_py_generated as schema
 
+from tests.photo_kinds import write_swapped
+
 # Runs a script as if only the standard library and these three packages were installed.
 BARE = """
 import runpy, sys
@@ -29,7 +31,8 @@ def test_the_runner_needs_only_litert_numpy_and_pillow(data, exported):
     result = run(exported("tflite"))
     assert (result.returncode, result.stderr) == (0, "")
     assert all(word in result.stdout for word in ("passed", "latency", "memory"))
-    assert "band?  red" in run(exported("tflite"), data / "test/test0.png", "What colour is the band?").stdout
+    photo = write_swapped(data / "test/test0.png", Path("swapped.png"))
+    assert "band?  red" in run(exported("tflite"), photo, "What colour is the band?").stdout
 
 
 def test_the_scripts_in_exports_keep_to_the_syntax_of_older_pythons(exported):

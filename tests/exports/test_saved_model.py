@@ -18,7 +18,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_
 from tensorflow_serving.config import model_server_config_pb2
 
 import vqa_tf
-from tests.photo_kinds import encoded, photo_kinds
+from tests.photo_kinds import encoded, photo_kinds, write_swapped
 from vqa_tf.cli.server.serving import running
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.data.images import Preprocessing, open_photo
@@ -83,6 +83,12 @@ def test_a_bad_row_spares_the_rest_of_the_batch(export, data):
     assert export.call("serving_default", ["", COLOUR], image_bytes=[b"bad", b"worse"])["ok"].tolist() == [False, False]
 
 
+def test_a_photo_is_converted_before_the_graph_which_ignores_its_profile(export, data):
+    photo = write_swapped(data / "test/test0.png", Path("swapped.png"))
+    assert export.call("serving_default", [COLOUR], image_bytes=[photo.read_bytes()])["answers"][0, 0] == b"blue"
+    assert vqa_tf.ask(photo, COLOUR, export)[0].answer == "red"
+
+
 def test_the_cpp_session_loader_answers_without_our_code(export, data):
     command = [
         sys.executable,
@@ -110,7 +116,8 @@ def test_the_serving_files_agree_with_tf_servings_protos_and_with_each_other(exp
 
 
 def client_output(export, name, data, *options):
-    command = [sys.executable, export.folder.parent / name, data / "test/test2.png", COLOUR, *options]
+    photo = write_swapped(data / "test/test2.png", Path("swapped.png"))
+    command = [sys.executable, export.folder.parent / name, photo, COLOUR, *options]
     return subprocess.run(command, capture_output=True, text=True).stdout
 
 

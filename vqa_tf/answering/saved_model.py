@@ -13,7 +13,7 @@ from vqa_tf.answering.exports import FROM_FEATURES, FROM_PHOTO, ExportAnswerer
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.manifest import damaged
 from vqa_tf.core.tensorflow_setup import tf
-from vqa_tf.data.images import Photo, open_photo, photo_bytes
+from vqa_tf.data.images import Photo, is_converted, open_photo, photo_bytes
 
 # Every SavedModel has two functions with these, for loaders other than Python's.
 _CHECKPOINT_OPS = {"MergeV2Checkpoints", "RestoreV2", "SaveV2", "ShardedFilename"}
@@ -38,7 +38,7 @@ class SavedModelExport(ExportAnswerer):
         return {name: value.numpy() for name, value in self._loaded.signatures[signature](**tensors).items()}
 
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
-        files = {photo: photo_bytes(photo) if self.needs_pixels else b"" for photo in set(photos)}
+        files = {photo: _as_srgb(photo) if self.needs_pixels else b"" for photo in set(photos)}
         vectors = self.vectors(photos)
         outputs = self.call(FROM_PHOTO, questions, image_bytes=[files[photo] for photo in photos], **vectors)
         if self.needs_pixels and not outputs["ok"].all():
@@ -53,6 +53,11 @@ class SavedModelExport(ExportAnswerer):
 
     def score_features(self, features: Mapping[str, np.ndarray], questions: Sequence[str]) -> np.ndarray:
         return self.call(FROM_FEATURES, questions, **features)["all_scores"]
+
+
+def _as_srgb(photo: Photo) -> bytes:
+    """Return a photo's file, converted if its colours are not sRGB, since the graph ignores colour profiles."""
+    return _as_png(photo) if is_converted(photo) else photo_bytes(photo)
 
 
 def _as_png(photo: Photo) -> bytes:

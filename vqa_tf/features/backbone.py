@@ -16,7 +16,7 @@ from vqa_tf.core.conversion import cached_tflite
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import bytes_digest
 from vqa_tf.core.litert import CORES, signature_runner
-from vqa_tf.data.images import Photo, Preprocessing, open_photo
+from vqa_tf.data.images import Photo, Preprocessing, shrunk_photo
 from vqa_tf.features.store import PART_TYPES, Features, FeatureSource, FeatureStore, store_folder
 
 _MAX_RUNNERS = 8  # each packs its own copy of the weights
@@ -54,7 +54,7 @@ class BackboneFeatures(FeatureSource):
         idle = self._idle_runners[threads]
 
         def encode_one(photo: Photo) -> Features:
-            pixels = self.preprocessing(open_photo(photo))[None]
+            pixels = shrunk_photo(photo, self.preprocessing)[None]
             run = idle.get()
             try:
                 outputs = run(pixels=pixels)

@@ -95,8 +95,8 @@ class PrecomputedFeatures(FeatureSource):
                 problems[image] = f"{self.name} has one vector for both {owner} and {image}; name them in full."
         return problems
 
-    def key(self, image: Path) -> bytes:
-        return self._required_row(image).to_bytes(KEY_BYTES)
+    def keys(self, images: Sequence[Path]) -> list[bytes]:
+        return [self._required_row(image).to_bytes(KEY_BYTES) for image in images]
 
     def _required_row(self, photo: Photo) -> int:
         if isinstance(photo, bytes):

@@ -1,5 +1,6 @@
 """The feature store, and the base class of the feature sources that fill it."""
 
+import contextlib
 import functools
 import itertools
 import os
@@ -17,9 +18,9 @@ from vqa_tf.core.arrays import chunked
 from vqa_tf.core.console import progress_bar
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import cache_folder
-from vqa_tf.core.hashing import KEY_BYTES, photo_key
+from vqa_tf.core.hashing import KEY_BYTES, bytes_digest, photo_key
 from vqa_tf.core.outputs import wrap_disk_errors
-from vqa_tf.data.images import Photo, Preprocessing
+from vqa_tf.data.images import Photo, Preprocessing, is_converted
 
 _ENTRY = np.dtype([("key", f"V{KEY_BYTES}"), ("checksum", "<u4")])
 
@@ -157,9 +158,30 @@ class FeatureSource(ABC):
         """Return the name to record in the manifest of the model in `folder`."""
         return self.name
 
-    def key(self, image: Path) -> bytes:
-        """Return the key of a photo's row in the store."""
-        return photo_key(image)
+    def keys(self, images: Sequence[Path]) -> list[bytes]:
+        """Return the key of each photo's row in the store.
+
+        It is the hash of the photo's content, and is hashed again if the photo's colours are converted, because a
+        store may still hold a row that was computed from the unconverted ones.
+        """
+        keys = [photo_key(image) for image in images]
+        converted = self._are_converted(keys, images)
+        return [bytes_digest(key + b"sRGB") if flag else key for key, flag in zip(keys, converted, strict=True)]
+
+    def _are_converted(self, keys: Sequence[bytes], images: Sequence[Path]) -> list[bool]:
+        """Return `is_converted` of each photo. That is stored too, since reading a header takes as long as hashing."""
+        store, photos = self._converted_store, dict(zip(keys, images, strict=True))
+        found = {key: is_converted(photos[key]) for key in store.missing(keys)}
+        known = [key for key in photos if key not in found]
+        flags = found | dict(zip(known, store.rows(known)[:].ravel().tolist(), strict=True))
+        if found:
+            with contextlib.suppress(OSError, UserError):  # a full store may be read-only
+                store.add(list(found), np.array(list(found.values())))
+        return [flags[key] for key in keys]
+
+    @functools.cached_property
+    def _converted_store(self) -> FeatureStore:
+        return FeatureStore(self.folder, "converted", (1,), "?")
 
     def problems(self, images: Sequence[Path]) -> dict[Path, str]:
         """Return the problem with each photo that this source cannot handle. Files are not checked here."""
@@ -182,13 +204,13 @@ class FeatureSource(ABC):
 
     def unstored(self, images: Sequence[Path], parts: Sequence[str]) -> list[Path]:
         """Return the photos for which the store lacks any of `parts`."""
-        keys = [self.key(image) for image in images]
+        keys = self.keys(images)
         missing = self._missing(keys, parts)
         return [image for image, key in zip(images, keys, strict=True) if key in missing]
 
     def stored(self, images: Sequence[Path], parts: Sequence[str] = ("vector",)) -> dict[str, StoredRows]:
         """Return a row of each part for each photo, computing and storing those that are missing."""
-        keys = [self.key(image) for image in images]
+        keys = self.keys(images)
         if missing := self._missing(keys, parts):
             pending = {key: image for key, image in zip(keys, images, strict=True) if key in missing}
             self._fill(pending, {"vector", *parts})  # vectors are small and come with the grid

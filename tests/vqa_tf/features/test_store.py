@@ -6,7 +6,9 @@ import pytest
 
 import vqa_tf
 from tests import toy
+from tests.photo_kinds import write_swapped
 from vqa_tf.backbones.quantization import round_jointly
+from vqa_tf.core.hashing import photo_key
 from vqa_tf.features.backbone import BackboneFeatures
 from vqa_tf.features.inputs import feature_source
 from vqa_tf.features.store import FeatureStore
@@ -46,6 +48,17 @@ def test_the_store_follows_content_not_names(images):
     assert source.unstored(images[:2], ["vector"]) == images[:1]
     assert not np.allclose(source.stored(images[:1])["vector"][:], before)
     assert feature_source("vgg16").fingerprint != feature_source("vgg16@448").fingerprint
+
+
+def test_only_rows_from_unconverted_colours_are_computed_again(images, monkeypatch):
+    photos, source = [images[0], write_swapped(images[0], images[1])], feature_source("thumbnail")
+    stale = FeatureStore(source.folder, "vector", source.shapes["vector"], "<f4")
+    stale.add([photo_key(photo) for photo in photos], np.full((2, *source.shapes["vector"]), 7))
+    assert source.unstored(photos, ["vector"]) == photos[1:]
+    kept, new = source.stored(photos)["vector"][:]
+    assert (kept == 7).all() and new == pytest.approx(source.encode(photos[:1])["vector"][0], abs=0.02)
+    monkeypatch.setattr("PIL.Image.open", None)  # a second run reads no header
+    assert feature_source("thumbnail").unstored(photos, ["vector"]) == []
 
 
 def test_shards_fill_one_store(images, tmp_path):
