@@ -6,6 +6,7 @@ import shutil
 import stat
 import zipfile
 import zlib
+from collections.abc import Iterable
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path, PureWindowsPath
@@ -20,6 +21,7 @@ from vqa_tf.core.outputs import scratch_folder, wrap_disk_errors, write_text
 
 _ARCHIVE_ERRORS = (zipfile.BadZipFile, gzip.BadGzipFile, EOFError, zlib.error, RuntimeError)
 _BLOCK_BYTES = 1 << 16
+_WRITABLE_BY_OTHERS = stat.S_IWGRP | stat.S_IWOTH
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,8 @@ class Resource:
 _VQA = "https://s3.amazonaws.com/cvmlp/vqa/mscoco/vqa"
 _COCO = "https://s3.amazonaws.com/images.cocodataset.org"
 _GENSIM = "https://github.com/piskvorky/gensim-data/releases/download"
+_GLOVE = "https://huggingface.co/stanfordnlp/glove/resolve/1db2080b2d94def6e5b0386a523102f9d8849e9d"
+_GLOVE_HASH = "6471382cdd837544bf3ac72497a38715e845897d265b2b424b4761832009c837"
 _NLTK = "https://raw.githubusercontent.com/nltk/nltk_data/gh-pages/packages"
 
 _VQA_HASHES = {  # as ParlAI records them
@@ -53,7 +57,7 @@ RESOURCES = {
     "vqa-v1": [*_QUESTIONS[:4], *_PHOTOS],
     "vqa-v2": [*_QUESTIONS[4:], *_PHOTOS],
     "coco-captions": [Resource(f"{_COCO}/annotations/annotations_trainval2014.zip")],
-    "glove": [Resource("https://nlp.stanford.edu/data/glove.6B.zip")],
+    "glove": [Resource(f"{_GLOVE}/glove.6B.zip", _GLOVE_HASH)],
     "word2vec": [Resource(f"{_GENSIM}/word2vec-google-news-300/word2vec-google-news-300.gz")],
     "nltk": [
         Resource(f"{_NLTK}/taggers/averaged_perceptron_tagger_eng.zip", subfolder="taggers"),
@@ -80,6 +84,7 @@ def download(name: str, out: str | Path | None = None) -> Path:
     if name not in RESOURCES:
         raise UserError(f"There is no download {name!r}; choose one of {', '.join(RESOURCES)}.")
     root = Path(out) if out else nltk_folder() if name == "nltk" else Path("data")
+    is_ours = not out or not root.exists()  # a folder of the user's keeps its permissions
     for resource in RESOURCES[name]:
         file = root / resource.subfolder / resource.url.rpartition("/")[2]
         file.parent.mkdir(parents=True, exist_ok=True)
@@ -88,12 +93,31 @@ def download(name: str, out: str | Path | None = None) -> Path:
                 _fetch_unpacked(resource, file)
             elif not file.exists():
                 fetch(resource.url, file, resource.sha256)
+        if name == "nltk":
+            _forbid_others_to_write(_unpacked_paths(file) | ({root} if is_ours else set()))
     return root
+
+
+def _forbid_others_to_write(paths: Iterable[Path]) -> None:
+    """Take away the write permission that a umask of 002 leaves, since NLTK refuses data that others can change."""
+    for path in paths:
+        if (mode := stat.S_IMODE(path.stat().st_mode)) & _WRITABLE_BY_OTHERS:
+            path.chmod(mode & ~_WRITABLE_BY_OTHERS)
+
+
+def _unpacked_paths(file: Path) -> set[Path]:
+    """Return the files that came from an archive, and the folders that they made."""
+    names = [Path(name) for name in read_text(_record_of(file)).splitlines()]
+    return {file.parent / path for name in names for path in (name, *name.parents)}
+
+
+def _record_of(file: Path) -> Path:
+    return file.with_name(f".{file.name}.done")
 
 
 def _fetch_unpacked(resource: Resource, file: Path) -> None:
     """Unpack the user's archive at `file` and keep it, or else download one, unpack it and delete it."""
-    downloaded, done = file.with_name(f".{file.name}"), file.with_name(f".{file.name}.done")
+    downloaded, done = file.with_name(f".{file.name}"), _record_of(file)
     if not (done.exists() and all((file.parent / name).exists() for name in read_text(done).splitlines())):
         if not file.exists() and not downloaded.exists():
             fetch(resource.url, downloaded, resource.sha256)

@@ -1,5 +1,6 @@
 import hashlib
 import io
+import os
 import threading
 import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
@@ -108,3 +109,24 @@ def test_a_users_broken_archive_is_named_and_kept(server):
     with pytest.raises(UserError, match=r"set\.zip is not a whole zip"):
         vqa_tf.download("set")
     assert Path("data/set.zip").exists()
+
+
+@pytest.mark.filterwarnings("ignore:NLTK will not read")
+def test_nltk_accepts_its_data_under_a_umask_that_lets_the_group_write(server, monkeypatch, tmp_path):
+    import nltk
+
+    monkeypatch.setenv("VQA_TF_CACHE", str(tmp_path / "cache"))
+    download.RESOURCES["nltk"] = [download.Resource(server.url, subfolder="corpora")]
+    umask = os.umask(0o002)
+    try:
+        root = vqa_tf.download("nltk")
+    finally:
+        os.umask(umask)
+    monkeypatch.setattr(nltk.data, "path", [str(root)])
+    assert nltk.data.find("corpora/set/").join("file.bin").open().read() == CONTENT
+    for path in (root, *root.rglob("*")):
+        path.chmod(0o775)
+    with pytest.raises(LookupError):
+        nltk.data.find("corpora/set/")
+    vqa_tf.download("nltk")
+    assert nltk.data.find("corpora/set/") and len(server.starts) == 1
