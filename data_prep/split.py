@@ -16,7 +16,7 @@ from vqa_tf.core.outputs import check_writable, write_files
 from vqa_tf.data.checking import valid_examples
 from vqa_tf.data.example import Example, question_type
 from vqa_tf.data.reading import read_questions
-from vqa_tf.data.splitting import hold_out, linked_units, photo_hashes, validation_size
+from vqa_tf.data.splitting import Split, hold_out, linked_units, original_hashes, validation_size
 from vqa_tf.data.writing import examples_as_json_lines
 from vqa_tf.settings.data import SplitSettings
 from vqa_tf.settings.options import SplitOptions
@@ -40,7 +40,7 @@ def split(
     """Split questions so that some nouns, or with `random` some photos, occur only in the test file.
 
     Args:
-        data: One or more files of questions and answers, which are pooled.
+        data: One or more files of questions and answers, or folders with a subfolder for each answer. They are pooled.
         out: The folder for train.jsonl, val.jsonl, test.jsonl and, unless `random`, novel_words.txt.
         english: The tagger that finds nouns. By default, NLTK's.
         **options: The command's options, such as `novel_words`, `random` and `share`.
@@ -56,9 +56,10 @@ def split(
         raise UserError("Give --novel-words or --random, not both.")
     check_writable(out / "train.jsonl")
     examples = _read_all([data] if isinstance(data, str | Path) else data, settings)
+    originals = dict(zip((example.image for example in examples), original_hashes(examples).tolist(), strict=True))
     files, novel_words = {}, []
     if settings.random:
-        rest, test = _split_by_photo(examples, settings.share * len(examples), settings.seed)
+        rest, test = _split_by_photo(examples, originals, settings.share * len(examples), settings.seed)
         english = english or _english_if_installed()
         nouns = english and NounFinder(english)
     else:
@@ -72,7 +73,7 @@ def split(
         rest, test = _split_by_noun(examples, Mentions(novel_words, english))
         assert_no_leak(rest, novel_words)
         files[out / NOVEL_WORDS] = "\n".join(novel_words) + "\n"
-    train, val = _split_by_photo(rest, validation_size(len(rest)), settings.seed)
+    train, val = _split_by_photo(rest, originals, validation_size(len(rest)), settings.seed)
     parts = {"train": train, "val": val, "test": test}
     write_files(files | {out / f"{name}.jsonl": examples_as_json_lines(rows, out) for name, rows in parts.items()})
     tables = noun_tables(parts, nouns, Mentions(novel_words, english), english) if english and nouns else []
@@ -95,12 +96,12 @@ def _read_all(paths: Sequence[str | Path], settings: SplitSettings) -> list[Exam
     return examples
 
 
-def _split_by_photo(examples: list[Example], rows: float, seed: int) -> tuple[list[Example], list[Example]]:
-    """Hold out about `rows` rows by photo. Copies of a photo count as one.
+def _split_by_photo(examples: list[Example], originals: Mapping[Path, int], rows: float, seed: int) -> Split:
+    """Hold out about `rows` rows by photo. Copies of a photo count as one, since they share a hash in `originals`.
 
     If there are no copies, the split is the same whether or not the photos' files are present.
     """
-    photo = factorize(photo_hashes(examples).tolist())[1]
+    photo = factorize(originals[example.image] for example in examples)[1]
     return hold_out(examples, linked_units(examples, photo), rows, seed)
 
 

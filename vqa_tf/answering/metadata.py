@@ -15,6 +15,7 @@ from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import check_zip_size, read_json
 from vqa_tf.core.manifest import damaged
 from vqa_tf.core.outputs import atomic, write_json
+from vqa_tf.data.signatures import SIGNATURE
 from vqa_tf.data.splitting import TrainingHashes
 from vqa_tf.text.answers import AnswerGroups, answer_key
 from vqa_tf.text.tokenizer import Tokenizer, Vocabulary, tokenize
@@ -89,8 +90,12 @@ def _read_hashes(folder: Path) -> TrainingHashes:
         check_zip_size(folder / _HASHES)
         with np.load(folder / _HASHES, allow_pickle=False) as file:
             hashes = [file[name] for name in ("rows", "photos", "answers")]
+            signatures = file.get("signatures", TrainingHashes().signatures)  # older models have none
     except (FileNotFoundError, KeyError, ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
         raise damaged(folder, f"{_HASHES}: {error}") from None
     if any(getattr(array, "dtype", None) != np.uint64 for array in hashes):
         raise damaged(folder, f"{_HASHES} does not hold hashes")
-    return TrainingHashes(*hashes)
+    if getattr(signatures, "dtype", None) != SIGNATURE or signatures.ndim != 1:
+        raise damaged(folder, f"{_HASHES} does not hold photo signatures")
+    rows, photos, answers = hashes
+    return TrainingHashes(rows, photos, answers, signatures)

@@ -49,6 +49,11 @@ def photo_key(path: Path) -> bytes:
     return photo_name_key(path)
 
 
+def photo_hash(path: Path) -> bytes:
+    """Return the 64-bit hash by which a model records a training photo."""
+    return bytes_digest(photo_key(path))[:8]
+
+
 def photo_name_key(path: Path) -> bytes:
     """Return a hash of a photo's name and its folder's, since train/1.jpg and test/1.jpg are different photos."""
     return bytes_digest(os.fsencode(f"{folder_names(path)[0]}/{path.name}"))

@@ -1,8 +1,9 @@
 """Keeping training rows apart from held-out ones: hashes of rows, and splits by photo."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import chain, compress
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +14,8 @@ from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import bytes_digest, photo_key, photo_name_key
 from vqa_tf.data.example import Example
+from vqa_tf.data.near_copies import find_matches, find_originals
+from vqa_tf.data.signatures import SIGNATURE, photo_signatures
 from vqa_tf.text.answers import answer_key
 from vqa_tf.text.tokenizer import tokenize
 
@@ -36,6 +39,22 @@ def _hash_values(values: Sequence[Any], as_bytes: Callable[[Any], bytes]) -> np.
 def photo_hashes(examples: Sequence[Example], key: Key = photo_key) -> np.ndarray:
     """Return a 64-bit hash of each example's photo."""
     return _hash_values([example.image for example in examples], key)
+
+
+def _signatures(examples: Sequence[Example]) -> np.ndarray:
+    """Return the signatures of the examples' photos. A photo with no readable file has none."""
+    return photo_signatures([image for image in dict.fromkeys(row.image for row in examples) if image.is_file()])[0]
+
+
+def original_hashes(examples: Sequence[Example]) -> np.ndarray:
+    """Return `photo_hashes`, except that the resized and re-saved copies of a photo share the hash of the best one."""
+    hashes, signatures = photo_hashes(examples), _signatures(examples)
+    photos, originals = signatures["photo"], signatures["photo"][find_originals(signatures)]
+    if copies := np.count_nonzero(photos != originals):
+        log(f"keeping resized or re-saved copies with their originals: {copies:,} of {len(photos):,} photos")
+        is_readable = np.isin(hashes, photos)
+        hashes[is_readable] = originals[np.searchsorted(photos, hashes[is_readable])]
+    return hashes
 
 
 def _question_hashes(examples: Sequence[Example]) -> np.ndarray:
@@ -70,31 +89,49 @@ def _lookup_name_key(image: Path) -> bytes:
 class TrainingHashes:
     """Hashes of the rows, photos and answers that a model was trained on.
 
-    Photos are compared by content, or by name if the file is missing on either side. The `has_*` methods return a
-    Boolean array with an entry for each item.
+    Photos are compared by content, or by name if the file is missing on either side. With `signatures`, which older
+    models lack, a resized or re-saved copy counts as the photo. The `has_*` methods return a Boolean array with an
+    entry for each item.
     """
 
     rows: np.ndarray = field(default_factory=_hashes)
     photos: np.ndarray = field(default_factory=_hashes)
     answers: np.ndarray = field(default_factory=_hashes)
+    signatures: np.ndarray = field(default_factory=lambda: np.empty(0, SIGNATURE))
 
     @classmethod
     def of(cls, examples: Sequence[Example]) -> TrainingHashes:
         photos = np.stack([photo_hashes(examples), photo_hashes(examples, _recorded_name_key)])
         answers = _answer_hashes({answer for example in examples for answer in example.answers})
-        return cls(np.unique(photos ^ _question_hashes(examples)), np.unique(photos), np.unique(answers))
+        rows = photos ^ _question_hashes(examples)
+        return cls(np.unique(rows), np.unique(photos), np.unique(answers), _signatures(examples))
 
     @staticmethod
     def _lookup_hashes(examples: Sequence[Example]) -> np.ndarray:
         return np.stack([photo_hashes(examples), photo_hashes(examples, _lookup_name_key)])
 
+    def _copied_photos(self, examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray]:
+        """Return the rows whose photos are copies of training photos, and a training photo's hash for each."""
+        signatures = _signatures(examples if len(self.signatures) else [])
+        copy, known = find_matches(signatures, self.signatures)
+        sources = defaultdict(list)
+        for photo, source in zip(signatures["photo"][copy].tolist(), self.signatures["photo"][known], strict=True):
+            sources[photo].append(source)
+        by_row = [sources.get(photo, ()) for photo in photo_hashes(examples).tolist()]
+        return np.repeat(np.arange(len(examples)), list(map(len, by_row))), np.fromiter(chain(*by_row), "<u8")
+
     def has_rows(self, examples: Sequence[Example]) -> np.ndarray:
         if not len(self.rows):
             return np.zeros(len(examples), bool)
-        return np.logical_or(*np.isin(self._lookup_hashes(examples) ^ _question_hashes(examples), self.rows))
+        questions, (rows, sources) = _question_hashes(examples), self._copied_photos(examples)
+        seen = np.logical_or(*np.isin(self._lookup_hashes(examples) ^ questions, self.rows))
+        seen[rows[np.isin(sources ^ questions[rows], self.rows)]] = True
+        return seen
 
     def has_photos(self, examples: Sequence[Example]) -> np.ndarray:
-        return np.logical_or(*np.isin(self._lookup_hashes(examples), self.photos))
+        seen = np.logical_or(*np.isin(self._lookup_hashes(examples), self.photos))
+        seen[self._copied_photos(examples)[0]] = True
+        return seen
 
     def has_answers(self, answers: Iterable[str]) -> np.ndarray:
         return np.isin(_answer_hashes(answers), self.answers)
@@ -114,9 +151,10 @@ def validation_size(rows: int) -> float:
 def split_off_validation(examples: Sequence[Example], seed: int, trained_on: TrainingHashes | None = None) -> Split:
     """Split examples into training and validation rows, keeping each photo and each group on one side.
 
-    Copies of a photo count as one photo. Rows that the --init model was `trained_on` are not held out.
+    Copies of a photo, even resized or re-saved ones, count as one photo. Rows that the --init model was `trained_on`
+    are not held out.
     """
-    unit = linked_units(examples, np.unique(photo_hashes(examples), return_inverse=True)[1])
+    unit = linked_units(examples, np.unique(original_hashes(examples), return_inverse=True)[1])
     is_new = ~np.isin(unit, unit[(trained_on or TrainingHashes()).has_rows(examples)])
     if not is_new.all() and len(np.unique(unit[is_new])) < 2:
         log("--init was trained on these photos, so validation scores will be too high; give --val to avoid that")
