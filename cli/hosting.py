@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 import uvicorn
 from fastapi import APIRouter, Depends, FastAPI, Request, Response
 from starlette.exceptions import HTTPException
+from starlette.types import ASGIApp
 
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
@@ -63,7 +64,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 @contextlib.contextmanager
-def in_background(app: FastAPI, listener: socket.socket) -> Iterator[str]:
+def in_background(app: ASGIApp, listener: socket.socket) -> Iterator[str]:
     """Serve `app` for the length of a `with` block, and give its address."""
     # uvicorn's own logging set-up would close every log handler of the host program.
     config = uvicorn.Config(

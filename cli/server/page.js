@@ -1,154 +1,121 @@
-// Questions and answers reach the page only through textContent, so markup in them stays text.
+// The page's photo, its list of questions, and the ways to change them. Only `backend` reaches the model.
 
-const MOST_QUESTIONS = 20; // kept on the page, and asked again of a new photo
+import { backend } from "./backend.js";
+import { Card, spoken } from "./card.js";
+import { Progress } from "./progress.js";
+
+const MAX_QUESTIONS = 20; // kept on the page, and asked again of a new photo
+// Some systems know no type for HEIC, so a file without one may still be a photo.
+const MAYBE_PHOTO = /^(image\/|application\/octet-stream$|$)/;
 
 const byId = (id) => document.getElementById(id);
-const fromTemplate = (id) => byId(id).content.firstElementChild.cloneNode(true);
-const percent = (score) => (score === null ? "no score" : `${Math.round(score * 100)}%`);
+const announce = (text) => (byId("status").textContent = text);
+const input = byId("question");
+const hasTouchKeyboard = matchMedia("(pointer: coarse)"); // it covers half the screen while `input` has the focus
 
-let photo = null;
-let asked = []; // the newest first
-let turn = Promise.resolve();
+let photo = null; // the one on show, which every answer on show is about
+let chosenFile = null; // the latest choice, for another try
+let cards = []; // the newest first
+const photoChange = new Progress(byId("photo-progress"), () => changePhoto(chosenFile));
 
-// One task at a time, so that answers never arrive out of order or land beside another photo.
-function inTurn(task) {
-  turn = turn.then(async () => {
-    byId("problem").textContent = "";
-    document.body.classList.add("waiting");
-    try {
-      await task();
-    } catch (error) {
-      byId("status").textContent = "";
-      byId("problem").textContent = error.message;
-    }
-    document.body.classList.remove("waiting");
-  });
+function revealIfNewest(card) {
+  if (card === cards[0] && !input.value) card.reveal(); // never scroll away from someone who is typing
 }
 
-function base64(file) {
-  return new Promise((resolve, reject) => {
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result.split(",")[1] ?? "");
-    reader.onerror = () => reject(new Error(`${file.name} cannot be read; choose it again.`));
-    reader.readAsDataURL(file);
-  });
-}
-
-async function fetchReplies(questions) {
-  byId("status").textContent = "Looking…";
-  const body = JSON.stringify({ photo: { b64: photo }, questions });
-  let response, content;
+async function ask(card) {
+  const signal = card.progress.start("Looking…");
+  if (photoChange.isRunning) return; // changePhoto asks when it is done
+  if (!photo) return card.progress.fail("Choose a photo first.", false);
   try {
-    response = await fetch("ask", { method: "POST", headers: { "Content-Type": "application/json" }, body });
-    content = await response.json();
-  } catch {
-    throw new Error("The server does not answer; check that vqa-tf serve is still running.");
+    const [reply] = await backend.ask(photo, [card.question], signal);
+    signal.throwIfAborted();
+    card.show(reply);
+    announce(spoken(reply));
+  } catch (error) {
+    if (signal.aborted) return;
+    card.progress.fail(error.message, error.canRetry);
   }
-  // The server numbers the questions of a request, which means nothing to someone who typed one.
-  if (!response.ok) throw new Error(content.error.replace(/^Question 1: t/, "T"));
-  byId("status").textContent = content.map(spoken).join(" ");
-  return content;
+  revealIfNewest(card);
 }
 
-function unknownWords(reply) {
-  return reply.unknown_words.length ? `Words that the model does not know: ${reply.unknown_words.join(", ")}.` : "";
+function discard(card) {
+  card.progress.stop();
+  card.element.remove();
+  cards = cards.filter((other) => other !== card);
+  byId("hint").hidden = cards.length > 0;
 }
 
-function spoken(reply) {
-  return `${reply.question} ${reply.answer}, ${percent(reply.score)}. ${unknownWords(reply)}`;
+function remove(card) {
+  const neighbour = card.element.nextElementSibling ?? card.element.previousElementSibling;
+  discard(card);
+  (neighbour ?? byId("form")).focus({ preventScroll: true });
+  announce(`Removed “${card.question}”.`);
 }
 
-function card(reply) {
-  const article = fromTemplate("reply");
-  article.querySelector("h3").textContent = reply.question;
-  article.querySelector(".answer").textContent = reply.answer;
-  article.querySelector(".unknown").textContent = unknownWords(reply);
-  for (const { answer, score } of reply.top) {
-    const row = fromTemplate("candidate");
-    row.querySelector(".name").textContent = answer;
-    row.querySelector(".bar").style.width = `${score * 100}%`;
-    row.querySelector(".score").textContent = percent(score);
-    article.querySelector("ol").append(row);
+// The photo and the answers change together, and only once all have arrived, so a failure loses nothing.
+async function changePhoto(file) {
+  chosenFile = file;
+  const signal = photoChange.start(`Opening ${file.name}…`);
+  const answered = cards.filter((card) => card.isAnswered);
+  // These are held back, so that no answer about the old photo arrives late.
+  const unanswered = () => cards.filter((card) => !card.isAnswered);
+  for (const card of unanswered()) if (card.progress.isRunning) card.progress.start("Looking…");
+  let next, replies;
+  try {
+    if (!MAYBE_PHOTO.test(file.type)) throw new Error("It is not a photo; choose a JPEG, PNG, WebP or HEIC file.");
+    next = await backend.open(file, signal);
+    replies = answered.length ? await backend.ask(next, answered.map((card) => card.question), signal) : [];
+    signal.throwIfAborted();
+  } catch (error) {
+    if (signal.aborted) return;
+    photoChange.fail(`${file.name} was not opened. ${error.message}`, error.canRetry);
+    // They may be meant for the new photo, so the old one must not answer them unasked.
+    for (const { progress } of unanswered()) {
+      if (progress.isRunning) progress.fail(`This was not answered, since ${file.name} was not opened.`, photo !== null);
+    }
+    return byId("photo-progress").scrollIntoView({ block: "nearest" });
   }
-  if (reply.attention) showAttention(article.querySelector("figure"), reply.attention);
-  return article;
-}
-
-function brightestPlace(regions) {
-  const cells = regions.flat();
-  const index = cells.indexOf(Math.max(...cells));
-  const third = (position) => Math.floor((3 * (position + 0.5)) / regions.length);
-  const row = ["top", "middle", "bottom"][third(Math.floor(index / regions.length))];
-  const column = ["left", "centre", "right"][third(index % regions.length)];
-  return `${row} ${column}`.replace("middle ", "");
-}
-
-function showAttention(figure, { picture, regions, words }) {
-  const [heaviest, most] = words.reduce((best, next) => (next[1] > best[1] ? next : best));
-  for (const [word, weight] of words) {
-    const mark = document.createElement("span");
-    mark.textContent = word;
-    mark.title = percent(weight);
-    mark.style.setProperty("--weight", weight / (most || 1));
-    figure.querySelector(".weighed").append(mark, " ");
-  }
-  figure.querySelector("img").src = picture;
-  figure.querySelector("img").alt = "The photo, lit where the model looked";
-  figure.querySelector(".key").textContent =
-    `It looked most at the ${brightestPlace(regions)}, and weighed “${heaviest}” most.`;
-  figure.hidden = false;
-}
-
-async function ask(question) {
-  if (photo === null) throw new Error("Choose a photo first.");
-  const [reply] = await fetchReplies([question]);
-  asked = [question, ...asked].slice(0, MOST_QUESTIONS);
-  byId("replies").prepend(card(reply));
-  byId("replies").children[MOST_QUESTIONS]?.remove();
-  byId("hint").hidden = true;
-  if (byId("question").value === question) byId("question").value = "";
-}
-
-async function showPreview(file) {
-  const preview = byId("preview");
-  URL.revokeObjectURL(preview.src);
-  preview.src = URL.createObjectURL(file);
-  preview.alt = `Your photo, ${file.name}`;
-  // The server reads more formats than most browsers do, HEIC among them.
-  const shown = await preview.decode().then(() => true, () => false);
-  preview.hidden = !shown;
-  byId("placeholder").hidden = shown;
-  byId("placeholder").textContent = `This browser cannot show ${file.name}, but you can try a question.`;
+  photoChange.stop();
+  photo = next;
+  Object.assign(byId("preview"), { src: photo.preview, alt: `Your photo, ${file.name}`, hidden: false });
+  byId("placeholder").hidden = true;
+  answered.forEach((card, index) => card.show(replies[index]));
+  announce([`${file.name} is ready for questions.`, ...replies.map(spoken)].join(" "));
+  unanswered().forEach(ask);
+  if (cards.length) revealIfNewest(cards[0]);
 }
 
 function usePhoto(file) {
   if (!file) return;
-  byId("question").focus();
-  inTurn(async () => {
-    photo = await base64(file);
-    byId("replies").replaceChildren();
-    await showPreview(file);
-    byId("status").textContent = `${file.name} is ready for questions.`;
-    if (asked.length) byId("replies").append(...(await fetchReplies(asked)).map(card));
-  });
+  byId("problem").textContent = "";
+  if (!hasTouchKeyboard.matches) input.focus({ preventScroll: true });
+  changePhoto(file);
 }
 
-let pending = null; // so that a second press of Enter does not ask twice
 byId("form").addEventListener("submit", (event) => {
   event.preventDefault();
-  const question = byId("question").value;
-  if (question === pending) return;
-  pending = question;
-  inTurn(() => ask(question).finally(() => (pending = null)));
+  const question = input.value.trim();
+  const hasPhoto = photo || photoChange.isRunning;
+  byId("problem").textContent = hasPhoto ? "" : "Choose a photo first.";
+  if (!hasPhoto || !question) return;
+  input.value = "";
+  if (hasTouchKeyboard.matches) input.blur();
+  const card = new Card(question, { retry: ask, remove });
+  cards.unshift(card);
+  cards.slice(MAX_QUESTIONS).forEach(discard);
+  byId("replies").prepend(card.element);
+  byId("hint").hidden = true;
+  ask(card);
+  card.reveal();
 });
 
-for (const [opener, input] of [["choose", "file"], ["frame", "file"], ["take", "camera"]]) {
-  byId(opener).addEventListener("click", () => byId(input).click());
+for (const [opener, picker] of [["choose", "file"], ["frame", "file"], ["take", "camera"]]) {
+  byId(opener).addEventListener("click", () => byId(picker).click());
 }
-for (const input of [byId("file"), byId("camera")]) {
-  input.addEventListener("change", () => {
-    usePhoto(input.files[0]);
-    input.value = ""; // or choosing the same file again would go unnoticed
+for (const picker of [byId("file"), byId("camera")]) {
+  picker.addEventListener("change", () => {
+    usePhoto(picker.files[0]);
+    picker.value = ""; // or choosing the same file again would go unnoticed
   });
 }
 
@@ -161,4 +128,15 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
     if (kind === "drop") usePhoto(event.dataTransfer.files[0]);
   });
 }
-window.addEventListener("paste", (event) => usePhoto(event.clipboardData.files[0]));
+
+// Office programs copy text along with a picture of it. File managers may copy a photo along with its name.
+window.addEventListener("paste", (event) => {
+  const [file] = event.clipboardData.files;
+  const text = event.clipboardData.getData("text/plain").replace(/\s+/g, " ");
+  const isPhoto = file && (!text.trim() || text.trim().endsWith(file.name));
+  if (!isPhoto && event.target === input) return;
+  event.preventDefault();
+  if (isPhoto) return usePhoto(file);
+  input.focus();
+  input.setRangeText(text.trim(), input.selectionStart, input.selectionEnd, "end");
+});

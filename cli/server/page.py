@@ -1,8 +1,7 @@
-"""The routes of the web page: its static files and the `/ask` endpoint."""
+"""The endpoints that the web page calls: `/preview` and `/ask`."""
 
 import base64
 import dataclasses
-from pathlib import Path
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -10,25 +9,38 @@ from PIL import Image
 
 from vqa_tf.answering.answerer import Query
 from vqa_tf.answering.ask import Reply, checked_questions
-from vqa_tf.answering.attention import SIDE, Attention, encode_image, lit_photo, shrink_photo
-from vqa_tf.cli.hosting import page_files
+from vqa_tf.answering.attention import SIDE, Attention, draw_attention, encode_image, shrink_photo
 from vqa_tf.cli.server.batcher import Batcher
 from vqa_tf.cli.server.bodies import RequestLimiter, as_bytes, as_rows, as_text, json_object
 from vqa_tf.data.images import open_photo
 
+_PREVIEW_SIDE = 1024
+
+
+def _data_url(picture: Image.Image) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(encode_image(picture, 'JPEG')).decode()}"
+
+
+def _preview(body: bytearray) -> dict[str, str]:
+    """Return the photo as the model will get it, in a format that every browser shows."""
+    photo = open_photo(as_bytes(json_object(body).get("photo"), "photo"), min_side=_PREVIEW_SIDE)
+    photo.thumbnail((_PREVIEW_SIDE, _PREVIEW_SIDE))
+    return {"picture": _data_url(photo)}
+
 
 def _attention_json(photo: Image.Image, attention: Attention) -> dict[str, Any]:
-    jpeg = base64.b64encode(encode_image(lit_photo(photo, attention), "JPEG")).decode()
+    picture, caption = draw_attention(photo, attention)
     return {
-        "picture": f"data:image/jpeg;base64,{jpeg}",
+        "picture": _data_url(picture),
+        "caption": caption,
         "regions": attention.regions.tolist(),
         "words": attention.words,
     }
 
 
 def page_routes(batcher: Batcher, limiter: RequestLimiter, min_score: float) -> APIRouter:
-    """Return the routes that serve the page and answer its questions."""
-    router = page_files(Path(__file__).parent)
+    """Return the routes that check the page's photo and answer its questions."""
+    router = APIRouter()
 
     def answer(body: bytearray) -> list[dict[str, Any]]:
         content = json_object(body)
@@ -41,6 +53,10 @@ def page_routes(batcher: Batcher, limiter: RequestLimiter, min_score: float) -> 
             | ({"attention": _attention_json(small, ranking.attention)} if small and ranking.attention else {})
             for question, ranking in zip(questions, rankings, strict=True)
         ]
+
+    @router.post("/preview")
+    async def preview_photo(request: Request) -> Response:
+        return await limiter.reply(request, _preview)
 
     @router.post("/ask")
     async def ask_about_photo(request: Request) -> Response:

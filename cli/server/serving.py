@@ -3,11 +3,14 @@
 import contextlib
 import io
 import ipaddress
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from pathlib import Path
 from typing import Unpack
 
 import numpy as np
-from fastapi import FastAPI, Request
+from fastapi import Depends, Request
+from fastapi.middleware.cors import CORSMiddleware
+from starlette.types import ASGIApp
 
 from vqa_tf.answering.answerer import Answerer, Query
 from vqa_tf.answering.exports import FROM_FEATURES, MODEL_NAME
@@ -15,6 +18,7 @@ from vqa_tf.answering.loading import ModelLike, load_model
 from vqa_tf.cli import hosting
 from vqa_tf.cli.server.batcher import Batcher
 from vqa_tf.cli.server.bodies import RequestLimiter
+from vqa_tf.cli.server.origins import check_origin, parse_origin
 from vqa_tf.cli.server.page import page_routes
 from vqa_tf.cli.server.rest import rest_routes, version_of
 from vqa_tf.core.console import log
@@ -61,6 +65,7 @@ def running(model: ModelLike = None, **options: Unpack[ServeOptions]) -> Iterato
         http://127.0.0.1:8501
     """
     settings = ServeSettings.of(options)
+    origins = {parse_origin(origin) for origin in settings.allow_origin}
     with hosting.listen(settings.host, settings.port) as listener:  # first, so that a busy port is known at once
         host, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(host)
@@ -69,7 +74,7 @@ def running(model: ModelLike = None, **options: Unpack[ServeOptions]) -> Iterato
         if not bound.is_loopback:
             log(f"anyone who can reach port {port} of this machine can use the model; there is no password")
         with contextlib.closing(Batcher(answerer)) as batcher:
-            app = application(batcher, settings, version=version_of(answerer), on_loopback=bound.is_loopback)
+            app = application(batcher, settings, origins, version=version_of(answerer), on_loopback=bound.is_loopback)
             with hosting.in_background(app, listener) as address:
                 yield address
 
@@ -95,8 +100,10 @@ def _generated_photo(seed: int) -> bytes:
     return file.getvalue()
 
 
-def application(batcher: Batcher, settings: ServeSettings, *, version: str, on_loopback: bool) -> FastAPI:
-    """Build the web application, with its routes, host check and error handlers."""
+def application(
+    batcher: Batcher, settings: ServeSettings, origins: Collection[str], *, version: str, on_loopback: bool
+) -> ASGIApp:
+    """Build the web application. `origins` are the other sites whose pages may call it."""
 
     async def check_host(request: Request) -> None:
         """Refuse other host names, or a web site could point its name at 127.0.0.1 and read our answers."""
@@ -104,8 +111,13 @@ def application(batcher: Batcher, settings: ServeSettings, *, version: str, on_l
             message = "This server answers only as localhost; to reach it by another name, give --host."
             raise hosting.RequestError(403, message)
 
+    async def check_site(request: Request) -> None:
+        check_origin(request, origins)
+
     app = hosting.new_app(check_host)
+    app.include_router(hosting.page_files(Path(__file__).parent))  # any site may link to the page
     limiter = RequestLimiter()
-    app.include_router(rest_routes(batcher, limiter, version))
-    app.include_router(page_routes(batcher, limiter, settings.min_score))
-    return app
+    for routes in (rest_routes(batcher, limiter, version), page_routes(batcher, limiter, settings.min_score)):
+        app.include_router(routes, dependencies=[Depends(check_site)])
+    # Around the application and not inside it, so that an allowed page can read a 500 too.
+    return CORSMiddleware(app, origins, allow_methods=("GET", "POST"), allow_headers=("*",), allow_private_network=True)
