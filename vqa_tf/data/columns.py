@@ -88,8 +88,13 @@ class QuestionColumns(tables.Columns):
         )
 
     def missing(self, names: Collection[str]) -> list[str]:
-        is_converted = any(layout.convert and layout.has_keys(names) for layout in LAYOUTS)
-        return [name for name in self.lacking(names) if not (name == "question" and is_converted)]
+        supplied = {
+            name
+            for layout in LAYOUTS
+            if layout.has_keys(names)
+            for name in (*layout.columns, *["question"] * bool(layout.convert))
+        }
+        return [name for name in self.lacking(names) if name not in supplied]
 
     def lacking(self, names: Collection[str]) -> list[str]:
         """Return the required columns that are not among `names`, and for which nothing stands in."""

@@ -56,7 +56,9 @@ def _conversations(records: Iterable[Record], rename: Rename) -> Iterator[Record
             continue
         turns = _turns(row.get("conversations") or row.get("messages"))
         if not turns:
-            yield Record(record.location, row, "it needs a list of turns, each with a 'from' and a 'value'")
+            yield Record(
+                record.location, {}, "it needs a list of turns, each with a 'from' of human or gpt, and a 'value'"
+            )
         elif _is_chat(row) and not any("<image>" in question for question, _ in turns):
             text_only += 1  # LLaVA's training mixture includes plain chats
         else:
@@ -77,13 +79,16 @@ def _turns(messages: Any) -> list[tuple[str, str]]:
     for message in messages if isinstance(messages, list) else ():
         if not isinstance(message, dict):
             return []
-        speaker, text = message.get("from") or message.get("role"), message.get("value", message.get("content"))
+        speaker = cell_text(message.get("from") or message.get("role")).casefold()
+        text = message.get("value", message.get("content"))
         if isinstance(text, list):  # the parts of a chat message
             text = " ".join(cell_text(part.get("text")) for part in text if isinstance(part, dict))
         if speaker in ("human", "user"):
             turns.append((cell_text(text), ""))
         elif speaker in ("gpt", "assistant") and turns:
             turns[-1] = (turns[-1][0], cell_text(text))
+        elif speaker != "system":
+            return []
     return turns
 
 
@@ -102,7 +107,7 @@ def _numbered_questions(records: Iterable[Record], rename: Rename) -> Iterator[R
         if record.problem or not questions or ("question" in row and picked_question is None):
             yield record
             continue
-        if picked_question is None and len(questions) == 1:  # all the answers are to that question
+        if picked_question is None and list(questions) == [1]:  # all the answers are to that question
             yield Record(record.location, row | {"question": row[next(iter(questions.values()))]})
             continue
         rest = {name: value for name, value in row.items() if name not in answers.values()}

@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
-MAX_LISTED = 50  # a person can correct this many rows one by one
+# Scattered bad rows are corrected one by one, so each is named. The limit grows with the file, between these two.
+_MIN_LISTED, _MAX_LISTED = 50, 1_000
 _FEW = 3
 _PARTICULARS = re.compile(r"""(?<=answer )'.*'|(?<=id )\S+|(?<=photo )'.*'|(?<=both )'.*'|(?<=that of )[^;]+|\d+""")
 
@@ -25,10 +26,11 @@ def messages(problems: Sequence[Problem], rows: int) -> list[str]:
         problem.sentence.replace(problem.subject, "") if problem.subject else _PARTICULARS.sub("", problem.sentence)
         for problem in problems
     ]
+    limit = min(max(_MIN_LISTED, rows // 20), _MAX_LISTED)
     counts, shown, lines = Counter(causes), set(), []
     for problem, cause in zip(problems, causes, strict=True):
         count = counts[cause]
-        if count <= MAX_LISTED and (count < rows or count <= _FEW):
+        if count <= limit and (count < rows or count <= _FEW):
             lines.append(f"{problem.origin}: {problem.sentence}")
         elif cause not in shown:
             shown.add(cause)

@@ -67,7 +67,7 @@ def standardized(path: Path, records: Iterable[Record], columns: QuestionColumns
     if layout.convert:
         names, first, records = _sampled(layout.convert(records, columns.rename))
     source = Source(path, records, layout, columns.stand_ins(names, layout.columns))
-    if names and (lacking := columns.lacking(names)):
+    if names and (lacking := columns.lacking({*names, *source.stand_ins})):
         raise tables.missing_column(path, lacking[0], list(names))
     for name, candidates in list(source.stand_ins.items()):
         if len(candidates) > 1:

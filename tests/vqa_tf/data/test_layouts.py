@@ -62,6 +62,14 @@ def test_llava(capsys):
     assert "item 2: it names no photo" in bad.problems[0] and "item 3: it needs a list of turns" in bad.problems[1]
 
 
+def test_a_turn_by_an_unknown_speaker_is_never_dropped_silently():
+    item = {"image": "a.jpg", "conversations": chat("Who?", "cat", "Why?", "so")}
+    item["conversations"][0]["from"] = " Human"
+    assert len(rows("chat.json", [item])) == 2
+    item["conversations"][2]["from"] = "guest"
+    assert "human or gpt" in load("chat.json", [item]).problems[0]
+
+
 def test_chat_messages():
     asked = {"role": "user", "content": [{"type": "image"}, {"type": "text", "text": "Who?"}]}
     messages = [{"role": "system", "content": "Be brief."}, asked, {"role": "assistant", "content": "cat"}]
