@@ -2,6 +2,7 @@ import csv
 import json
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,7 +15,7 @@ from vqa_tf.cli.experiment_table import as_csv
 from vqa_tf.core.errors import UserError
 from vqa_tf.evaluation import evaluate
 from vqa_tf.settings.toml_files import read_toml, recipe_file
-from vqa_tf.settings.training import ExperimentRow
+from vqa_tf.settings.training import AttributeSettings, ExperimentRow, PretrainSettings, TrainSettings
 
 
 @pytest.fixture
@@ -63,22 +64,77 @@ def inputs(data, monkeypatch, without_gensim):
     }
 
 
-def test_every_row_of_the_thesis_runs_at_toy_size(inputs, outside_features, monkeypatch):
+def test_every_row_of_the_thesis_gives_each_step_valid_settings_and_the_right_inputs(inputs, monkeypatch):
+    """Tracing a graph takes seconds however small it is, so here the steps only note what they are given."""
+    steps = {}
+
+    def step(name, settings):
+        def run(*sources, **options):
+            settings.of(options)
+            steps[folder := Path(f"{name}{len(steps)}")] = options | {"sources": sources}
+            return SimpleNamespace(folder=folder) if name == "pretrain_ae" else folder
+
+        monkeypatch.setattr(vqa_tf, name, run)
+
+    step("train", TrainSettings)
+    step("pretrain_ae", PretrainSettings)
+    step("train_attributes", AttributeSettings)
+    monkeypatch.setattr(experiment, "folder_digest", str)
+    monkeypatch.setattr(vqa_tf, "fuse", lambda members, *_, **__: members)
+    models = []
+    monkeypatch.setattr(experiment, "_evaluate_model", lambda model, *_: models.append(model) or {"overall": 1.0})
+    shutil.copytree("split", "original")
+    vqa_tf.run_experiment("thesis-grid", **inputs | {"original": "original"}, seeds=0, out="out")
+
+    rows = [ExperimentRow.of(entry) for entry in read_toml(recipe_file("thesis-grid"))["row"]]
+    assert len(rows) == len(models) == 2 + 2 * 20 + 3
+    for row, model in zip(rows, models, strict=True):
+        members = [steps[member] for member in (model if isinstance(model, list) else [model])]
+        assert members[0]["sources"] == (Path("split" if row.split == "novel" else "original", "train.json"),)
+        if row.attributes:
+            attributes = steps[Path(members[0]["features"])]
+            assert bool(attributes["novel_words"]) == (row.attributes != "common")
+            assert len(attributes["sources"][0]) == 1 + (row.attributes == "novel+more")
+        else:
+            assert [member["features"] for member in members] == list(row.features)
+        chain = [members[-1]]
+        while "init" in chain[-1]:
+            chain.append(steps[chain[-1]["init"]])
+        assert {link["arch"] for link in chain} == {row.arch}
+        assert [link["features"] for link in chain if "pairs" in link] == list(row.features) * (row.aux == "text+im")
+        expected = [] if (row.aux, row.vocab) == ("none", "train") else [row.vocab]
+        if row.vocab == "expanded":
+            expected = ["general", "train"]
+        assert [link["vocab"].stem.partition("-")[2] for link in chain if "vocab" in link] == expected
+        assert len(chain) == 1 + {"none": 0, "text": 1, "text+im": 2}[row.aux] + (row.vocab == "expanded")
+
+
+def test_rows_that_take_each_path_of_the_thesis_run_at_toy_size(inputs, outside_features, monkeypatch):
     grid = read_toml(recipe_file("thesis-grid"))
     text = json.dumps(grid).replace("vgg16", "thumbnail").replace("inception", outside_features["hub"])
     grid, tiny = json.loads(text), {"embedding_size": 4, "lstm_size": 4, "steps": 1, "batch_size": 8}
     grid["train"] |= tiny
     grid["pretrain_ae"] |= tiny
     grid["train_attributes"] |= {"features": "thumbnail", "vgg_head": False, "hidden_size": 4, "steps": 1}
+    names = ["A1.n", "A1.t", "A2.k", "1655 MS+VG"]  # expansion and pairs, late fusion, Architecture 2, attributes
+
     monkeypatch.setattr(experiment, "read_toml", lambda _: grid)
-    vqa_tf.run_experiment("thesis-grid", **inputs, seeds=0, out="out")
-    rows = list(csv.DictReader(Path("out/results.csv").read_text().splitlines()))
-    assert len(rows) == 2 + 2 * 20 + 3
+    vqa_tf.run_experiment("thesis-grid", **inputs, only=names, seeds=0, out="out")
+    rows = list(csv.DictReader(next(Path("out").glob("results-*.csv")).read_text().splitlines()))
+    assert [row["row"] for row in rows] == names
     assert all(
         0 <= float(row[column]) <= 100
         for row in rows
         for column in ("overall", "novel", "MC overall", "new photos: other")
     )
+
+
+@pytest.mark.parametrize(
+    ("answers", "options", "rule"), [(1, {}, "exact"), (10, {}, "current"), (1, {"rule": "normalized"}, "normalized")]
+)
+def test_an_experiment_keeps_the_papers_rule_unless_its_recipe_names_one(answers, options, rule):
+    Path("q.json").write_text(json.dumps([{"image": "a.png", "question": "Why?", "answers": ["so"] * answers}]))
+    assert experiment._with_rule(options, Path("q.json")) == {"rule": rule}
 
 
 def test_the_reports_table_has_a_column_for_each_epoch_asked_for(inputs, monkeypatch):
