@@ -37,7 +37,10 @@ _BETWEEN_WORDS = re.compile(rf"(?<={_LETTER})(?:[-_]|, ?|\. )(?={_LETTER})")
 @functools.lru_cache(maxsize=1 << 17)
 def normal_form(answer: str) -> str:
     """Return the answer without what only spells it differently: "Two dogs." and "the 2 dogs" give "2 dogs"."""
-    text = _without_final_stop(answer_key(answer).translate(_PLAIN_MARKS))
+    text = answer_key(answer)
+    if text.isalnum():  # as most answers are
+        return str(_VALUES.get(text, text))
+    text = _without_final_stop(text.translate(_PLAIN_MARKS))
     if quoted := _QUOTED.fullmatch(text):
         text = _without_final_stop(quoted[2])
     text = _BETWEEN_WORDS.sub(" ", _ARTICLE.sub(r"\1", text)).replace("n't", "nt")

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import file_kind
-from vqa_tf.data.answer_table import FORMATS, is_answer_table, unescape_formula
+from vqa_tf.data.answer_table import FORMATS, unescape_formula
 from vqa_tf.data.reading import QuestionFile
 from vqa_tf.data.tables import Columns, MissingColumnError, cell_text, json_content, json_items, read_records
 from vqa_tf.data.writing import relative_to
@@ -33,7 +33,8 @@ class Result(NamedTuple):
     place: str
     answer: str
     id: str | None
-    image: str | None
+    image: str
+    question: str | None
     asked: Asked | None
 
 
@@ -60,7 +61,22 @@ def _match_by_id(path: Path, results: Sequence[Result], file: QuestionFile) -> d
     answers = _match(path, results, [str(result.id) for result in results], ids, file, "question_id")
     if ids[0] == "0" and 0 not in answers and any(result.id == str(len(ids)) for result in results):
         log(f"the ids in {path} seem to count from 1, but those of {file.path} count from 0; if so, subtract 1")
+    if any(result.question for result in results):
+        _log_shifted(path, results, file)
     return answers
+
+
+def _log_shifted(path: Path, results: Sequence[Result], file: QuestionFile) -> None:
+    """Warn if a result repeats a question of the file that has another id there."""
+    question_of = {str(example.id): example.question for example in file.examples}
+    questions = set(question_of.values())
+    for result in results:
+        if result.question in questions and question_of.get(str(result.id), result.question) != result.question:
+            log(
+                f"{path} {result.place} answers another question than the one with id {result.id}, so this score may "
+                f"be wrong; if {file.path} was sorted since, restore its order"
+            )
+            return
 
 
 def _match_by_photo(path: Path, results: Sequence[Result], file: QuestionFile) -> dict[int, str]:
@@ -70,7 +86,7 @@ def _match_by_photo(path: Path, results: Sequence[Result], file: QuestionFile) -
         raise UserError(
             f"{file.path} has {count} questions about {name}, so each result in {path} needs a question_id."
         )
-    return _match(path, results, [Path(str(result.image)).name for result in results], names, file, "image")
+    return _match(path, results, [Path(result.image).name for result in results], names, file, "image")
 
 
 def _match(
@@ -157,12 +173,14 @@ def _read_results(path: Path) -> Iterator[Result]:
     for place, item in _result_items(path):
         if not isinstance(item, dict) or "answer" not in item or not ("question_id" in item or "image" in item):
             raise UserError(f"{path} {place} needs a question_id and an answer.")
-        answer, asked = item["answer"], _asked(item if is_answer_table(item) else item.get("asked"))
+        is_our_table = "model" in item and ("checked" in item or "alternatives" in item)
+        answer, asked = item["answer"], _asked(item if is_our_table else item.get("asked"))
         yield Result(
             place,
             answer if isinstance(answer, str) else cell_text(answer),
             cell_text(item["question_id"]) if "question_id" in item else None,
-            asked.image if asked else item.get("image"),
+            asked.image if asked else cell_text(item.get("image")),
+            cell_text(item["question"]) if "question" in item else None,
             asked,
         )
 

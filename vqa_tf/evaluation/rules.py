@@ -84,7 +84,7 @@ RULES: dict[str, Callable[[str, tuple[str, ...]], float]] = {
 def default_rules(examples: Sequence[Example]) -> list[str]:
     """Return each example's default rule: the official one for ten people's answers, and otherwise `normalized`."""
     # People repeat each other. If no row has a repeat, ten answers are a list of accepted spellings.
-    are_votes = any(len(set(row.answers)) < len(row.answers) == _ANNOTATORS for row in examples)
+    are_votes = any(_ANNOTATORS == len(row.answers) > len(set(row.answers)) for row in examples)
     return ["current" if are_votes and len(row.answers) == _ANNOTATORS else "normalized" for row in examples]
 
 

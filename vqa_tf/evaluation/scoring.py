@@ -17,7 +17,7 @@ from vqa_tf.data.example import Example
 from vqa_tf.data.reading import QuestionFile
 from vqa_tf.data.splitting import overruled_labels
 from vqa_tf.evaluation.results import match_results
-from vqa_tf.evaluation.rules import score_answers
+from vqa_tf.evaluation.rules import normalized, score_answers
 from vqa_tf.settings.answering import EvaluateSettings
 
 AnswerSource = Answerer | Path | str  # an open model, a model's folder, a results file, or a large model's name
@@ -57,6 +57,8 @@ def score_sources(file: QuestionFile, sources: Sequence[AnswerSource], settings:
         valid_examples([file])
         matched = match_results(settings.results, file)
         examples, results = [examples[row] for row in matched], list(matched.values())
+        if not settings.open_ended:
+            _log_other_than_choices(settings.results, examples, results)
         if settings.min_score:
             log(f"--min-score does not apply to {settings.results}; give it to `predict` instead")
     if settings.open_ended:
@@ -82,6 +84,17 @@ def score_sources(file: QuestionFile, sources: Sequence[AnswerSource], settings:
         withheld = np.array([answer in ("", NOT_SURE) for answer in answers]) & (accuracies == 0)
         evaluated.insert(0, Evaluated(kept, answers, accuracies, withheld, left_out, coverage))
     return evaluated
+
+
+def _log_other_than_choices(path: Path, examples: Sequence[Example], answers: Sequence[str]) -> None:
+    """Warn of answers that are none of their row's choices, as when a tool gives letters."""
+    others = [
+        answer
+        for example, answer in zip(examples, answers, strict=True)
+        if example.choices and answer and not normalized(answer, example.choices)
+    ]
+    if others:
+        log(f"{len(others):,} of the answers in {path}, such as {others[0][:40]!r}, are not the text of a choice")
 
 
 def _score_model(answerer: Answerer, examples: list[Example], left_out: int, settings: EvaluateSettings) -> Evaluated:

@@ -1,6 +1,5 @@
 import json
 import shutil
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +7,6 @@ import pytest
 
 import vqa_tf
 from tests import toy
-from vqa_tf.answering import predict
 from vqa_tf.answering.answerer import Answerer, Candidate, Ranking
 from vqa_tf.core.errors import UserError
 from vqa_tf.evaluation.summary_text import summary_text
@@ -99,6 +97,8 @@ def test_other_tools_results_match_by_id_and_strays_are_named(capsys):
     assert "ignoring 1 of the results in r.json, whose question_id q.csv lacks: q77" in capsys.readouterr().err
     scores(write_results([item | {"question_id": item["question_id"] + 1} for item in items]))
     assert "seem to count from 1" in capsys.readouterr().err
+    scores(write_results([{"question_id": 0, "question": "Where?", "answer": "top"}]))
+    assert "item 1 answers another question than the one with id 0" in capsys.readouterr().err
     with pytest.raises(UserError, match=r"question_ids are q77, and those of q\.csv are 0, 1, 2, 3, 4 and 7 more"):
         scores(write_results([{"question_id": "q77", "answer": "x"}]))
     with pytest.raises(UserError, match=r"has 6 questions about top\.png, so each result"):
@@ -134,15 +134,26 @@ def test_results_that_were_withheld_say_so(questions, out):
     assert '12 of the 12 answers are empty or "not sure", and count as wrong.' in text
 
 
-def test_vizwiz_gets_its_own_form_and_reads_it_back(monkeypatch):
-    read_questions = predict.read_questions
-    monkeypatch.setattr(predict, "read_questions", lambda *args: replace(read_questions(*args), layout="vizwiz"))
+def test_letters_in_place_of_choices_are_pointed_out(questions, capsys):
+    toy.write_csv(
+        questions, [("red/top.png", "Colour?", "red", "blue|red")], ("image", "question", "answer", "choices")
+    )
+    assert scores(write_results([{"question_id": 0, "answer": "B"}])) == (0, 1)
+    assert "such as 'B', are not the text of a choice" in capsys.readouterr().err
+
+
+def test_vizwiz_gets_its_own_form_and_reads_it_back():
+    answers = {f"VizWiz_val_0000000{number}.jpg": colour for number, colour in enumerate(("red", "blue"))}
     items = [
-        {"image": f"{side}.png", "question": "Where?", "answers": [{"answer": side}] * 10, "answerable": 1}
-        for side in toy.SIDES
+        {"image": name, "question": "Colour?", "answers": [{"answer": answer}] * 10, "answerable": 1}
+        for name, answer in answers.items()
     ]
-    Path("red/val.json").write_text(json.dumps(items))
-    vqa_tf.predict("red/val.json", PathReader(), out="r.json")
-    assert json.loads(Path("r.json").read_text()) == [{"image": f"{side}.png", "answer": side} for side in toy.SIDES]
-    Path("red/val.json").write_text(json.dumps(items[::-1]))
-    assert scores("r.json", "red/val.json") == (100, 2)
+    for name in answers:
+        toy.picture("red", "top").save(f"red/{name}")
+    Path("val.json").write_text(json.dumps(items))
+    vqa_tf.predict("val.json", PathReader(), images="red", out="r.json")
+    assert json.loads(Path("r.json").read_text()) == [{"image": name, "answer": "red"} for name in answers]
+    Path("val.json").write_text(json.dumps(items[::-1]))
+    assert scores(
+        write_results([{"image": name, "answer": answer} for name, answer in answers.items()]), "val.json"
+    ) == (100, 2)
