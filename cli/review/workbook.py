@@ -72,7 +72,7 @@ class Workbook(Grid):
     @functools.cached_property
     def _merged_columns(self) -> dict[int, list[int]]:
         """Return, by row number, the columns whose cell is shared with another row or hidden by its neighbour."""
-        merged = defaultdict(list)
+        merged: dict[int, list[int]] = defaultdict(list)
         for rows, columns in self._sheet.cells.merges:
             for index in rows[: max(0, len(self._sheet.rows) - rows.start)]:
                 merged[index + 1] += columns[len(rows) == 1 : len(self._names)]

@@ -49,11 +49,12 @@ def test_an_export_stands_in_for_the_model(kind, data, trained, exported):
 
 
 @pytest.mark.parametrize("kind", FORMATS)
-def test_no_pixels_questions_or_words_leave_with_an_export_but_its_vocabulary(kind, data):
+def test_no_pixels_questions_or_words_leave_with_an_export_but_its_vocabulary(kind, data, capsys):
     photos = sorted((data / "train").iterdir())[:6]
     rows = [(photo, f"Okonkwo {name}?", len(name)) for photo in photos for name in ("lindqvist", "nakamura")]
     model = vqa_tf.train(toy.write_csv(Path("q.csv"), rows), **toy.SETTINGS | {"steps": 2})
     vqa_tf.export(model, format=kind, out="export", precision="float32")
+    assert "export holds the words of your questions and answers" in capsys.readouterr().err
     files = {file: file.read_bytes() for file in Path("export").rglob("*") if file.is_file()}
 
     def holding(*parts):
