@@ -39,5 +39,8 @@ if __name__ == "__main__":
     for name, (settings, change) in ROWS.items():
         with change, tempfile.TemporaryDirectory() as runs:
             model = vqa_tf.load_model(vqa_tf.train(folder / "train.csv", val=folder / "val.csv", runs=runs, **settings))
-            scores = {part: vqa_tf.evaluate(folder / f"{part}.csv", model)["overall"] for part in ("test", "val")}
+            scores = {
+                part: vqa_tf.evaluate(folder / f"{part}.csv", model, rule="exact")["overall"]
+                for part in ("test", "val")
+            }
         print(name, scores, flush=True)

@@ -30,7 +30,7 @@ def store_features(data: str | Path, **options: Unpack[FeatureOptions]) -> list[
     if not match or int(match[1]) >= int(match[2]):
         raise UserError(f"--shard must be I/N with I from 0 to N - 1, not {settings.shard!r}.")
     inputs = PhotoInputs.of(feature_sources(settings.features), ("vector", "grid") if settings.grid else ("vector",))
-    file = read_questions(Path(data), settings)
+    file = read_questions(Path(data), settings, ignore_answers=True)
     in_shard = set(distinct_images(file.examples)[int(match[1]) :: int(match[2])])
     file.examples = [example for example in file.examples if example.image in in_shard]
     if examples := valid_examples([file], inputs.bad_photos)[0]:

@@ -37,7 +37,7 @@ def make_vocabulary(data: str | Path, out: str | Path, **options: Unpack[VocabOp
     check_writable(Path(out))
     if settings.setting == "general" and not settings.vectors:
         check_gensim("The general vocabulary")
-    (examples,) = valid_examples([read_questions(Path(data), settings)])
+    (examples,) = valid_examples([read_questions(Path(data), settings, ignore_answers=True)])
     words = sorted({word for example in examples for word in tokenize(example.question)})
     if settings.setting == "oracle":
         if not settings.novel_words:

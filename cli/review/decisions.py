@@ -201,7 +201,7 @@ class Review:
         with self._lock:
             self._take_saved(table, written)
             if blocked:
-                self._tell("Not applied, since the cell now holds a formula", blocked)
+                self._tell("Not applied, since the cell now holds a formula or is merged", blocked)
                 self._version += 1
             self._rewrite_journal()
 
@@ -230,7 +230,9 @@ class Review:
 
     def _change(self, item: Item, state: State) -> None:
         for name in state.cells_unlike(item.row.state).keys() & self.table.formula_columns(item.row):
-            raise UserError(f"The {name} in row {item.row.number} is a formula; change it in the workbook.")
+            raise UserError(
+                f"The {name} in row {item.row.number} is a formula or a merged cell; change it in the workbook."
+            )
         edit = Edit(item.row.identity, state, item.edit.known_states if item.edit else (item.state,))
         try:
             self.journal.append(edit)

@@ -45,7 +45,7 @@ def predict(data: str | Path, model: ModelLike = None, **options: Unpack[Predict
     is_table = out is not None and out.suffix.lower() in FORMATS
     if out:
         check_new_table(out, settings.overwrite) if is_table else check_writable(out)
-    file = read_questions(Path(data), settings)
+    file = read_questions(Path(data), settings, ignore_answers=True)
     if out and is_table:
         check_table_path(out, len(file.examples))
     answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)

@@ -58,7 +58,7 @@ def test_choices_that_the_route_rules_out_are_not_guessed(routed, data):
     with pytest.raises(UserError, match="can score none of 'blue', 'red'"):
         vqa_tf.ask(photo, "Is it red?", model, choice=["blue", "red"])
     file = toy.write_csv(Path("c.csv"), [(photo, "Is it red?", "blue|red")], ("image", "question", "choices"))
-    assert vqa_tf.predict(file, model)[0]["answer"] == ""
+    assert vqa_tf.predict(file, model)[0].items() >= {"answer": "blue", "guess": True}.items()
 
 
 def test_a_question_scores_the_same_in_any_batch(routed, data):
