@@ -10,7 +10,8 @@ from vqa_tf.core.console import log
 from vqa_tf.core.hashing import photo_hash
 from vqa_tf.data.checking import distinct_images, problems_by_row
 from vqa_tf.data.near_copies import find_originals
-from vqa_tf.data.reading import NO_ANSWER, read_questions
+from vqa_tf.data.problems import messages
+from vqa_tf.data.reading import read_questions, unanswered_rows
 from vqa_tf.data.signatures import photo_signatures
 from vqa_tf.features.inputs import PhotoInputs, feature_sources
 from vqa_tf.settings.data import DataSettings
@@ -85,9 +86,7 @@ def check(data: str | Path, *, features: str | None = None, **options: Unpack[Da
     problems = file.problems + problems_by_row(file.examples, bad_photos)
     good = [example for example in file.examples if example.image not in bad_photos]
     if any(example.answers for example in file.examples):
-        problems += [
-            f"{example.origin}: {NO_ANSWER}." for example in file.examples if not (example.answers or example.model)
-        ]
+        problems += messages(unanswered_rows(file.examples), len(file.examples))
         if declined := sum(bool(example.model and not example.answers) for example in good):
             log(f"not counting {_counted(declined, 'row')} that the model did not answer")
         good = [example for example in good if example.answers]
@@ -101,7 +100,7 @@ def check(data: str | Path, *, features: str | None = None, **options: Unpack[Da
 def _groups_of_copies(images: list[Path], signatures: np.ndarray) -> list[list[Path]]:
     """Return the groups of two or more files that hold one photo, in the order of `images`."""
     hashes = np.frombuffer(b"".join(map(photo_hash, images)), "<u8")
-    originals = find_originals(signatures)[np.searchsorted(signatures["photo"], hashes)]
+    originals = find_originals(signatures, images)[np.searchsorted(signatures["photo"], hashes)]
     groups: dict[int, list[Path]] = {}
     for image, original in zip(images, originals.tolist(), strict=True):
         groups.setdefault(original, []).append(image)

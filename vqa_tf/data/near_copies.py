@@ -1,14 +1,18 @@
 """Finding the photos that are resized or re-saved copies of each other.
 
 Two photos are copies if they differ by no more than their sizes and compression explain. Frames from a fixed camera
-share both, so the smallest change tells them apart. The tolerances were chosen on COCO and ImageNet photos.
+share both, and are compared pixel by pixel. The tolerances were chosen on COCO and ImageNet photos.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
+from PIL import ImageChops, ImageFilter
 
 from vqa_tf.core.arrays import chunked
+from vqa_tf.core.hashing import photo_hash
+from vqa_tf.data.images import open_photo
 from vqa_tf.data.signatures import SKETCH_BYTES, cached_thumbnails
 
 _TREES, _WINDOW = 10, 12  # in each tree, a photo is compared with this many neighbours on either side
@@ -16,20 +20,22 @@ _MAX_CANDIDATES = 4  # whose thumbnails are compared with a photo's
 _MAX_ROUNDS = 4
 _SAME_PIXELS = 0.75  # the distance within which a photo stays when it is saved again with the same settings
 _RIVAL_RATIO = 1.4
+_MAX_PIXEL_DIFFERENCE = 16  # of 255, as a mean over 3 x 3 pixels; saving a JPEG again with its settings moves less
 
 
-def find_originals(signatures: np.ndarray) -> np.ndarray:
+def find_originals(signatures: np.ndarray, images: Iterable[Path]) -> np.ndarray:
     """Return, for each photo, the index of the best photo among its copies, which may be itself.
 
     A photo joins only the one better photo that is nearest to it. So a blurred copy that could come from either of two
-    frames never joins those frames. The signatures must come from `photo_signatures`.
+    frames never joins those frames. The signatures must come from `photo_signatures(images)`.
     """
+    file_of = {int.from_bytes(photo_hash(image), "little"): image for image in images}
     side, loss = signatures["side"].astype(int), signatures["loss"]
     roots = np.lexsort((signatures["photo"], loss, -side))  # the best first
     original = np.arange(len(signatures))
     # The many copies of one photo can hide another from a window, so the search is repeated without those found.
     for _ in range(_MAX_ROUNDS):
-        copy, better = _nearest_better(signatures[roots])
+        copy, better = _nearest_better(signatures[roots], file_of)
         if not len(copy):
             break
         original[roots[copy]] = roots[better]
@@ -54,6 +60,9 @@ def find_matches(signatures: np.ndarray, known: np.ndarray) -> tuple[np.ndarray,
     is_rival = _distance(known[other], known[other[nearest]]) > _SAME_PIXELS
     is_unclear = np.isin(camera, camera[is_rival & (distance < _RIVAL_RATIO * distance[nearest])])
     is_match = ~is_rival & ~is_unclear & (distance <= _sketch_tolerance(signatures[query], known[other]))
+    # Near several known photos of its own size and settings, a photo is one more frame or page of theirs.
+    has_siblings = np.searchsorted(camera, camera, side="right") - nearest > 1
+    is_match &= ~has_siblings | (signatures["encoding"][query] != known["encoding"][other])
     return query[is_match], other[is_match]
 
 
@@ -71,13 +80,30 @@ def _known_neighbours(signatures: np.ndarray, known: np.ndarray) -> tuple[np.nda
     return np.divmod(pairs[0], max(len(known), 1))
 
 
-def _nearest_better(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _nearest_better(signatures: np.ndarray, file_of: Mapping[int, Path]) -> tuple[np.ndarray, np.ndarray]:
     """Return the indices of the photos that are copies of earlier ones, and the nearest such one for each."""
     copy, better = _candidates(signatures)
     is_match = [_thumbnails_match(*signatures[pairs.T]) for pairs in chunked(np.stack([copy, better], axis=1), 2048)]
     matches = np.flatnonzero(np.concatenate([[], *is_match]))
     copies, nearest = np.unique(copy[matches], return_index=True)
-    return copies, better[matches[nearest]]
+    originals = better[matches[nearest]]
+    is_copy = np.array(
+        [
+            one["encoding"] != other["encoding"] or _pixels_match(file_of[one["photo"]], file_of[other["photo"]])
+            for one, other in zip(signatures[copies], signatures[originals], strict=True)
+        ],
+        bool,
+    )
+    return copies[is_copy], originals[is_copy]
+
+
+def _pixels_match(first: Path, second: Path) -> bool:
+    """Return whether two photos of one size agree everywhere. A thumbnail hides a meter's reading or a bill's total."""
+    one, other = open_photo(first), open_photo(second)
+    if one.size != other.size:
+        return False
+    difference = ImageChops.difference(one, other).filter(ImageFilter.BoxBlur(1))
+    return bool(np.asarray(difference).max() <= _MAX_PIXEL_DIFFERENCE)
 
 
 def _candidates(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

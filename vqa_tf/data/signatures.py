@@ -85,12 +85,12 @@ def cached_thumbnails(signatures: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 @contextlib.contextmanager
 def _cache() -> Iterator[sqlite3.Connection]:
     path = cache_folder() / _CACHE_FILE
-    path.parent.mkdir(parents=True, exist_ok=True)
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with contextlib.closing(sqlite3.connect(path, timeout=60)) as cache:
             cache.execute("CREATE TABLE IF NOT EXISTS photos (photo BLOB PRIMARY KEY, signature BLOB, thumbnail BLOB)")
             yield cache
-    except sqlite3.DatabaseError as error:
+    except (sqlite3.DatabaseError, OSError) as error:
         raise UserError(f"Cannot use {path} ({error}); delete it, or set VQA_TF_CACHE to another folder.") from None
 
 

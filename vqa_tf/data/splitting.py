@@ -49,7 +49,8 @@ def _signatures(examples: Sequence[Example]) -> np.ndarray:
 def original_hashes(examples: Sequence[Example]) -> np.ndarray:
     """Return `photo_hashes`, except that the resized and re-saved copies of a photo share the hash of the best one."""
     hashes, signatures = photo_hashes(examples), _signatures(examples)
-    photos, originals = signatures["photo"], signatures["photo"][find_originals(signatures)]
+    photos = signatures["photo"]
+    originals = photos[find_originals(signatures, dict.fromkeys(example.image for example in examples))]
     if copies := np.count_nonzero(photos != originals):
         log(f"keeping resized or re-saved copies with their originals: {copies:,} of {len(photos):,} photos")
         is_readable = np.isin(hashes, photos)

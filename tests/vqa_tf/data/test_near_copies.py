@@ -135,7 +135,7 @@ def test_the_work_grows_in_step_when_all_photos_are_alike(monkeypatch):
     for count in (200, 1000):
         alike = np.zeros(count, signatures.SIGNATURE)
         alike["sketch"] = np.random.default_rng(0).integers(0, 3, alike["sketch"].shape)
-        assert near_copies.find_originals(alike).tolist() == list(range(count))
+        assert near_copies.find_originals(alike, []).tolist() == list(range(count))
         near_copies.find_matches(alike[::2], alike[1::2])
         work.append(sum(compared) - sum(work))
     assert work[1] < 7 * work[0]
@@ -236,3 +236,17 @@ def test_a_damaged_cache_is_named(saved, decoded):
     Path("cache/signatures-v1.sqlite").write_bytes(b"damaged" * 100)
     with pytest.raises(UserError, match=r"signatures-v1\.sqlite .*; delete it"):
         vqa_tf.check("data.csv")
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+def test_pages_that_differ_in_a_few_digits_stay_distinct(suffix):
+    paths = [Path(f"{number}{suffix}") for number in range(12)]
+    for number, path in enumerate(paths):
+        page = scene(0).resize((640, 480))
+        ImageDraw.Draw(page).text((300, 200), f"{number * 7919 % 1000:03}", "white", font_size=16)
+        page.save(path)
+    scene(1).save(other := Path(f"other{suffix}"))
+    Image.open(other).save(again := Path(f"again{suffix}"), **({"compress_level": 1} if suffix == ".png" else {}))
+    *groups, copy = original_hashes(rows([*paths, other, again]))
+    assert len(set(groups)) == len(paths) + 1 and copy == groups[-1]
+    assert not TrainingHashes.of(rows(paths[:6])).has_rows(rows(paths[6:])).any()
