@@ -10,6 +10,7 @@ from PIL import Image, ImageCms, ImageMode
 
 _PROFILE_MODES = {"RGB ": "RGB", "GRAY": "L", "CMYK": "CMYK"}
 _PROFILE_ERRORS = (ImageCms.PyCMSError, OSError, ValueError)
+_BITS_PER_SAMPLE, _MAX_SAMPLE_VALUE, _S_MAX_SAMPLE_VALUE = 258, 281, 341  # TIFF tags
 _SRGB_TOLERANCE = 4  # in levels of 255, for nine colours in ten; sRGB profiles differ a little from each other
 
 # HEIF may name its primaries by a code in place of a profile. These are red, green and blue in XYZ, adapted to D50.
@@ -45,12 +46,18 @@ def _has_own_range(image: Image.Image) -> bool:
 
 
 def _scaled(image: Image.Image) -> Image.Image:
-    """Scale deep grey to 8 bits. Files seldom say which value is white, so the brightest sample decides."""
-    values = np.asarray(image)
+    """Scale deep grey to 8 bits. A TIFF's tags say which value is white, or else the brightest sample has to."""
+    values, tags = np.asarray(image), getattr(image, "tag_v2", {})
     peak = float(values.max(initial=0, where=np.isfinite(values)))
+    stated = float(np.max(tags.get(_S_MAX_SAMPLE_VALUE, 0)))
     if image.mode != "F" and peak < 2**16:
-        # Cameras store 12-bit samples in 16-bit files too.
-        return Image.fromarray((values >> (4 if peak < 2**12 else 8)).clip(0, 255).astype(np.uint8))
+        bits = min(16, int(np.max(tags.get(_BITS_PER_SAMPLE, 16))))
+        stated = float(np.max(tags.get(_MAX_SAMPLE_VALUE, stated)))
+        if 0 < stated < 2**bits and peak <= stated:  # a limit that the samples pass is wrong
+            bits = int(stated).bit_length()
+        return Image.fromarray((values >> max(0, bits - 8)).clip(0, 255).astype(np.uint8))
+    if 1 < peak < stated < 2**16:
+        peak = stated
     # Floats run to 1 or to an integer type's limit. Highlights and sharpening overshoot either a little.
     white = next((limit for limit, top in ((1, 16), (255, 512), (4095, 4096), (65535, 65536)) if peak < top), peak)
     levels = np.nan_to_num(values.clip(0, white).astype(np.float32, copy=False), copy=False)

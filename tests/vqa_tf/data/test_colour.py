@@ -105,14 +105,37 @@ def test_no_damage_to_a_profile_loses_the_photo():
         ([np.nan, 0.8, np.inf], "f4", [0, 204, 255]),
         ([0, 204, 255], "f4", [0, 204, 255]),
         ([0, 52428, 65535], "f4", [0, 204, 255]),
-        ([0, 3276, 4095], "<u2", [0, 204, 255]),
-        ([0, 3276, 4095], ">u2", [0, 204, 255]),
+        ([0, 4000], "<u2", [0, 15]),
+        ([0, 4200], "<u2", [0, 16]),
+        ([0, 4000], ">u2", [0, 15]),
         ([0, 52428, 65535], "<u2", [0, 204, 255]),
         ([0, 800_000, 1_000_000], "i4", [0, 204, 255]),
     ],
 )
 def test_deep_tiffs_are_scaled(values, dtype, levels):
     assert pixels(encoded(Image.fromarray(np.array([values], dtype)), "TIFF"))[0, :, 0].tolist() == levels
+
+
+@pytest.mark.parametrize(
+    ("value", "dtype", "tags", "level"),
+    [
+        (3276, "<u2", {281: 4095}, 204),
+        (3276, ">u2", {281: 4095}, 204),
+        (816, "<u2", {281: 1023}, 204),
+        (3276, "<u2", {281: 65535}, 12),
+        (52428, "<u2", {281: 255}, 204),
+        (12, "f4", {341: 255.0}, 12),
+        (0.8, "f4", {341: 255.0}, 204),
+    ],
+)
+def test_a_tiff_may_say_which_value_is_white(value, dtype, tags, level):
+    assert pixels(encoded(Image.fromarray(np.array([[value]], dtype)), "TIFF", tiffinfo=tags)).max() == level
+
+
+def test_a_tiff_of_packed_12_bit_samples():
+    data = encoded(Image.fromarray(np.array([[0xCCCC, 0xCCCC]], "<u2")), "TIFF")
+    sixteen, twelve = (struct.pack("<HHIH", 258, 3, 1, bits) for bits in (16, 12))
+    assert sixteen in data and pixels(data.replace(sixteen, twelve))[0, :, 0].tolist() == [204, 204]
 
 
 def test_a_dark_16_bit_png_stays_dark():
