@@ -60,7 +60,8 @@ def stand_ins(path: Path, rows: Mapping[int, Cells], columns: QuestionColumns) -
         new.location == old.location and old.values.items() <= new.values.items()
         for old, new in zip(records, read, strict=True)
     )
-    if has_repeats or not is_same:
+    has_own_questions = "question" in source.stand_ins or any("question" in record.values for record in records)
+    if has_repeats or not is_same or (source.layout.convert and not has_own_questions):
         raise UserError(f"{path} cannot be edited, since its rows are not one question and answer each; {convert}.")
     if source.doubt:
         raise UserError(source.doubt)

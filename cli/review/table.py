@@ -98,11 +98,11 @@ class Grid(Table):
 
     def _grid_records(self, grid: Sequence[Sequence[Any]]) -> Iterator[tuple[int, Cells]]:
         shown = ((number, [tables.cell_text(cell) for cell in cells]) for number, cells in enumerate(grid, start=1))
-        number, header = tables.find_header(self.path, shown, self.columns)
+        number, header, body = tables.find_header(self.path, shown, self.columns)
         self._grid, self._header_numbers = grid, [number]
         self._names = self.columns.names(header)
         self._width = max(index for index, heading in enumerate(header) if heading) + 1
-        for number, texts in shown:
+        for number, texts in body:
             if texts == header:  # files that were joined repeat it
                 self._header_numbers.append(number)
             elif any(texts):

@@ -77,7 +77,7 @@ class QuestionColumns(tables.Columns):
     @classmethod
     def of(cls, settings: DataSettings, group: str | None = None) -> Self:
         """Return the columns that these settings ask for. `group` is the heading of a further column to read."""
-        rename = heading_renamer(settings.column, COLUMNS)
+        rename = heading_renamer(settings.column, (*COLUMNS, "answer_index"))
         read = {*COLUMNS, group and rename(group)}
         return cls(
             ("image",) if settings.question else ("image", "question"),
@@ -125,7 +125,16 @@ class QuestionColumns(tables.Columns):
                 found[name] = [preset[name]]
             elif candidates := self._candidates(name, present):
                 found[name] = candidates
+        has_choices = "choices" in found or choice_columns(names) or any(name.startswith("choice") for name in names)
+        is_vague = "answer" in found and {"label", "gt"}.issuperset(found["answer"])
+        if has_choices and is_vague and (indices := usual_columns("answer_index", names)):
+            del found["answer"]  # beside a column of indices, `label` may be about anything
+            found["answer_index"] = indices
         return found
+
+    def roles(self, names: Sequence[str]) -> list[str]:
+        role_of = {other: name for name in ("id", "image") for other in self._candidates(name, names)}
+        return [role_of.get(name, name) for name in names]
 
     def _candidates(self, name: str, names: Collection[str]) -> list[str]:
         return usual_columns(name, names) if self._is_absent(name, names) else []

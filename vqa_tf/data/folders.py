@@ -10,13 +10,13 @@ from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import WORKBOOKS, file_kind
 from vqa_tf.data.photo_search import find_photos
-from vqa_tf.data.tables import Record
+from vqa_tf.data.tables import JSON_KINDS, Record
 
 DEFAULT_QUESTION = "What is this?"
 
 _METADATA = ("metadata.jsonl", "metadata.csv", "metadata.parquet")
 _SHARD = re.compile(r"(.+)-\d{5}-of-\d{5}.*\.parquet")
-_SPLIT = re.compile(r"train(ing)?|val(id|idation)?|dev|test(ing)?|eval", re.IGNORECASE)
+_SPLIT = re.compile(r"(train(ing)?|val(id|idation)?|dev|test(ing)?|eval)[-_ ]?(\d+|images|set)?", re.IGNORECASE)
 _NOT_AN_ANSWER = re.compile(r"(image|img|photo|picture)s?|data", re.IGNORECASE)
 
 
@@ -62,6 +62,11 @@ def folder_records(folder: Path, question: str | None) -> Iterator[Record]:
     photos = [photo.relative_to(folder) for photo in find_photos(folder) if isinstance(photo, Path)]
     answers = list(dict.fromkeys(photo.parts[0] for photo in photos if len(photo.parts) > 1))
     _check_answers(folder, answers, bool(photos))
+    if not question and (tables := _tables(folder, "[!.]*") or _tables(folder, "[!.]*/*[Qq]uestion*")):
+        raise UserError(
+            f"{folder} holds {tables[0]}, which may have the questions; name that file, or give --question "
+            "to read the folder's photos, with the subfolders' names as their answers."
+        )
     if answers and (loose := [folder / photo for photo in photos if len(photo.parts) == 1]):
         log(f"leaving out {len(loose):,} of the photos, which are in no answer's subfolder: {_listed(loose)}")
     for photo in photos:
@@ -71,6 +76,11 @@ def folder_records(folder: Path, question: str | None) -> Iterator[Record]:
             yield Record(f"photo {photo.as_posix()}", values | {"answer": answer})
 
 
+def _tables(folder: Path, pattern: str) -> list[Path]:
+    kinds = (".csv", ".tsv", *JSON_KINDS, *WORKBOOKS)
+    return sorted(file for file in folder.glob(pattern) if file_kind(file) in kinds)
+
+
 def _check_answers(folder: Path, answers: list[str], has_photos: bool) -> None:
     """Refuse a folder whose subfolders are plainly not answers, since training on their names would seem to work."""
     splits = list(filter(_SPLIT.fullmatch, answers))
@@ -78,7 +88,6 @@ def _check_answers(folder: Path, answers: list[str], has_photos: bool) -> None:
         parts = _listed([folder / name for name in splits])
         raise UserError(f"The subfolders of {folder} are splits, not answers; name one of {parts}.")
     if not has_photos or (answers and all(map(_NOT_AN_ANSWER.fullmatch, answers))):
-        kinds = (".csv", ".tsv", ".json", ".jsonl", *WORKBOOKS)
-        files = sorted(file for file in folder.glob("[!.]*") if file_kind(file) in kinds)
+        files = _tables(folder, "[!.]*")
         cure = f"name a file of questions, such as {files[0]}" if files else "put each answer's photos in one"
         raise UserError(f"{folder} has no subfolder of photos that is named after an answer; {cure}.")

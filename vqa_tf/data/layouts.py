@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from vqa_tf.core.console import log
+from vqa_tf.core.errors import UserError
 from vqa_tf.data.tables import Record, cell_text
 
 Row = dict[str, Any]
@@ -15,6 +16,7 @@ Rename = Callable[[str], str]
 
 _NUMBERED_QUESTION = re.compile(r"q(?:uestion)?_?(\d+)")
 _NUMBERED_ANSWER = re.compile(r"a(?:nswer)?_?(\d+)")
+_PLAIN_QUESTION = frozenset(("question", "question_text", "questiontext", "questions", "ques"))
 _LLAVA_MARKUP = re.compile(r"<image>|Answer the question using a single word or phrase\.")
 _LABEL_KINDS = ("text", "choices", "number", "rating")  # the Label Studio controls that can hold an answer
 
@@ -104,11 +106,15 @@ def _numbered_questions(records: Iterable[Record], rename: Rename) -> Iterator[R
     for record in records:
         row = record.values
         questions, answers = _by_number(row, _NUMBERED_QUESTION), _by_number(row, _NUMBERED_ANSWER)
-        if record.problem or not questions or ("question" in row and picked_question is None):
+        if record.problem or not questions or (picked_question is None and not _PLAIN_QUESTION.isdisjoint(row)):
             yield record
             continue
+        if picked_question is None and picked_answer is None:
+            _check_pairs(row, questions, answers)
         if picked_question is None and list(questions) == [1]:  # all the answers are to that question
-            yield Record(record.location, row | {"question": row[next(iter(questions.values()))]})
+            short = {name: f"answer{number}" for number, name in answers.items() if not name.startswith("answer")}
+            own = {} if {"answer", "answers"} & row.keys() else {new: row[name] for name, new in short.items()}
+            yield Record(record.location, own | row | {"question": row[questions[1]]})
             continue
         rest = {name: value for name, value in row.items() if name not in answers.values()}
         cells = {number: row[name] for number, name in answers.items()}
@@ -122,6 +128,18 @@ def _numbered_questions(records: Iterable[Record], rename: Rename) -> Iterator[R
         for number in asked or list(questions)[:1]:
             values = rest | {"question": row[questions[number]], "answer": cells.get(number)}
             yield _part(record, values, "question", number)
+
+
+def _check_pairs(row: Row, questions: Mapping[int, str], answers: Mapping[int, str]) -> None:
+    """Raise `UserError` if a row does not show which column is its question, or which one its answer belongs to."""
+    rivals = [] if answers else [name for name in ("query", "prompt") if name in row]
+    has_loose_answer = cell_text(row.get("answer") or row.get("answers")) or row.get("answer") == 0
+    if rivals or (has_loose_answer and list(questions) != [1] and not questions.keys() <= answers.keys()):
+        names = [*rivals, *questions.values()]
+        raise UserError(
+            f"The question may be {' or '.join(map(repr, names[:4]))}; choose with --column question={names[0]}, "
+            "or give each numbered question a column such as answer1."
+        )
 
 
 def _picked(name: str, rename: Rename) -> int | None:

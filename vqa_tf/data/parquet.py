@@ -50,10 +50,15 @@ def _class_labels(metadata: dict[bytes, bytes]) -> dict[str, dict[int, str]]:
     }
 
 
+def extracted_photos_folder() -> Path:
+    """Return the folder in the cache that holds the photos from inside Parquet files."""
+    return cache_folder() / "photos"
+
+
 def extracted_photo(data: bytes, name: str = "") -> Path:
     """Return a file in the cache that holds `data`, and write it if need be. `name` supplies only its ending."""
     key, suffix = bytes_digest(data).hex(), Path(name).suffix.lower()
-    path = cache_folder() / "photos" / key[:2] / (key + (suffix if suffix in PHOTO_SUFFIXES else ""))
+    path = extracted_photos_folder() / key[:2] / (key + (suffix if suffix in PHOTO_SUFFIXES else ""))
     if not (path.is_file() and path.stat().st_size == len(data)):  # a power cut can leave a renamed file empty
         with atomic(path) as draft:
             draft.write_bytes(data)

@@ -5,17 +5,20 @@ import gc
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import WORKBOOKS, file_kind
 from vqa_tf.data.answer_table import is_answer_table, unescape_formula
-from vqa_tf.data.choices import names_a_choice, points_at_a_choice, resolve_choices
+from vqa_tf.data.choices import resolve_choices
 from vqa_tf.data.columns import STANDARD_KEYS, QuestionColumns
 from vqa_tf.data.example import Example
+from vqa_tf.data.guessed_choices import are_choices
+from vqa_tf.data.parquet import extracted_photos_folder
 from vqa_tf.data.photo_paths import AmbiguousPhotoError, photo_locator
 from vqa_tf.data.problems import Problem, messages
-from vqa_tf.data.rows import is_confirmed, parse_example
+from vqa_tf.data.rows import is_confirmed, parse_example, row_choices
 from vqa_tf.data.sources import Source, open_source
 from vqa_tf.data.tables import JSON_KINDS
 from vqa_tf.settings.data import DataSettings
@@ -33,6 +36,10 @@ class QuestionFile:
     """One sentence for each bad row, or for each cause of very many. Bad rows are not among the examples."""
     layout: str | None = None
     """The name of the data set or tool whose layout the file has, such as "vizwiz", or None for a plain table."""
+    guessed_id: str | None = None
+    """The column, such as `qid`, that was taken for the ids because the file has no standard one."""
+    is_renumbered: bool = False
+    """True if the file's ids repeat, so that its questions were numbered from 0 instead."""
 
 
 def read_questions(
@@ -73,7 +80,14 @@ def read_questions(
         raise UserError(f"{path} holds no questions.")
     if group and examples and not any(example.group for example in examples):
         raise UserError(f"{path} has no column {group!r} with values; correct --group.")
-    return QuestionFile(path, examples, messages(problems, count), source.layout.name or None)
+    if examples and examples[0].image.is_relative_to(photos := extracted_photos_folder()):
+        log(
+            f"the photos of {path} are in the cache, {photos}; files that `split` or `predict` make of it point there, "
+            "and do not work without that folder or on another machine"
+        )
+    guessed_id = next(iter(source.stand_ins.get("id", ())), None)
+    layout = source.layout.name or None
+    return QuestionFile(path, examples, messages(problems, count), layout, guessed_id, rows.is_renumbered)
 
 
 def unanswered_rows(examples: list[Example]) -> list[Problem]:
@@ -107,6 +121,8 @@ class _Rows:
         self.examples: list[Example] = []
         self.problems: list[Problem] = []
         self._free_answers: set[int] = set()  # the examples whose answers need not be among their choices
+        self._unparsed: dict[int, str] = {}  # what is wrong with an example's cell, if its column does hold choices
+        self.is_renumbered = False
 
     def read(self, locate: Callable[[str], Path], group: str | None) -> None:
         """Parse every record."""
@@ -121,6 +137,9 @@ class _Rows:
                     raise ValueError(record.problem)
                 if is_csv and is_answer_table(values):
                     values = {key: unescape_formula(v) if type(v) is str else v for key, v in values.items()}
+                unparsed = _choices_problem(values) if "choices" in source.stand_ins else None
+                if unparsed:
+                    values = values | {"choices": None}
                 has_standard_keys = group and group not in values and values.keys() <= STANDARD_KEYS
                 example = parse_example(values, position, origin, locate, "group" if has_standard_keys else group)
                 index = index_of_id.setdefault(example.id, len(examples))
@@ -132,8 +151,12 @@ class _Rows:
                 continue
             if example.choices and (source.is_official or example.model or is_confirmed(values)):
                 self._free_answers.add(len(examples))
+            if unparsed:
+                self._unparsed[len(examples)] = unparsed
             examples.append(example)
         if len(index_of_id) < len(examples):  # the column turned out not to number the questions
+            log(f"the ids in {source.path} repeat, so its questions are numbered from 0 instead")
+            self.is_renumbered = True
             self.examples = [example._replace(id=index) for index, example in enumerate(examples)]
 
     def _merged(self, first: Example, second: Example) -> Example:
@@ -153,10 +176,16 @@ class _Rows:
         examples: list[Example | str] = [*self.examples]
         with_choices = {index: example for index, example in enumerate(self.examples) if example.choices}
         bound = {i: example for i, example in with_choices.items() if example.answers and i not in self._free_answers}
-        if "choices" in self.source.stand_ins:
-            fitting = sum(names_a_choice(example) or points_at_a_choice(example) for example in bound.values())
-            if 2 * fitting < len(bound):  # a column such as `options` may be about something else
+        if columns := self.source.stand_ins.get("choices"):
+            filled = [*(bound or with_choices).values(), *(self.examples[index] for index in self._unparsed)]
+            is_declared = self.source.has_choice_lists or first_index is not None
+            if not are_choices(self.source.path, columns, filled, is_declared):
                 return [example._replace(choices=()) for example in self.examples]
+            log(
+                f"reading {', '.join(columns)} of {self.source.path} as the choices; --column choices=none ignores them"
+            )
+            for index, problem in self._unparsed.items():
+                examples[index], with_choices[index] = problem, self.examples[index]
         if not ignore_answers:
             outcomes = resolve_choices(self.source.path, list(bound.values()), first_index)
             for index, outcome in zip(bound, outcomes, strict=True):
@@ -167,6 +196,15 @@ class _Rows:
             elif "" in example.choices:
                 examples[index] = outcome._replace(choices=tuple(filter(None, example.choices)))
         return [example for example in examples if not isinstance(example, str)]
+
+
+def _choices_problem(values: dict[str, Any]) -> str | None:
+    """Return a clause that says why a row's choices cannot be parsed, or None if they can."""
+    try:
+        row_choices(values)
+    except ValueError as problem:
+        return str(problem)
+    return None
 
 
 @contextlib.contextmanager

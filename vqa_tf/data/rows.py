@@ -169,6 +169,11 @@ def _listed_answers(values: dict[str, Any], names: tuple[str, ...]) -> tuple[str
 
 def _split_cell(cell: str, kind: str) -> Any:
     """Split a cell that holds several values, as a JSON, Python or NumPy list or with separators."""
+    if kind == "choice" and cell.startswith("{"):
+        for parse in (json.loads, ast.literal_eval):
+            with contextlib.suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                if isinstance(value := parse(cell), dict):
+                    return {str(key): item for key, item in value.items()}
     if cell.startswith("["):
         if _NUMPY_LIST.fullmatch(cell):  # it has no commas, and Python would join its texts
             cell = f"[{','.join(re.findall(_QUOTED, cell))}]"

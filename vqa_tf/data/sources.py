@@ -34,6 +34,8 @@ class Source:
     doubt: str | None = None
     """A sentence that asks which column holds the answers, if several could. None of them is read then."""
     is_official: bool = False
+    has_choice_lists: bool = False
+    """True if the column that stands in for the choices holds real lists, and not text."""
 
 
 def open_source(path: Path, settings: DataSettings, columns: QuestionColumns) -> Source:
@@ -80,7 +82,9 @@ def standardized(path: Path, records: Iterable[Record], columns: QuestionColumns
             del source.stand_ins[name]
     copied = {name: candidates[0] for name, candidates in source.stand_ins.items()}
     lettered = [] if {"choices", "choice1", "choice_1"} & {*names, *copied} else choice_columns(names)
-    if lettered:
+    if "choices" in columns.given:  # --column choices=A,B,C names a column for each choice
+        lettered = next((lettered[:n] for n in range(2, 11) if columns.rename(",".join(lettered[:n])) == "choices"), [])
+    elif lettered:
         source.stand_ins["choices"] = lettered
     constants = {"question": question} if question and "question" not in {*names, *copied, *columns.given} else {}
 
@@ -88,6 +92,8 @@ def standardized(path: Path, records: Iterable[Record], columns: QuestionColumns
         for record in records:
             row = record.values
             added = constants | {name: row.get(other) for name, other in copied.items()}
+            if isinstance(added.get("choices"), list | dict):
+                source.has_choice_lists = True
             if lettered:
                 added["choices"] = [row.get(name) for name in lettered]
             yield Record(record.location, added | row, record.problem)

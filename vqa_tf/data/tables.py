@@ -24,6 +24,8 @@ _QUESTION = re.compile(r"\w\s*\?\s*$|^\s*(what|which|where|who|how|is|are)\s\w",
 JSON_KINDS = (".json", ".jsonl", ".ndjson")
 _SEPARATORS = ",\t;|"
 
+NumberedRows = Iterator[tuple[int, list[str]]]
+
 
 class MissingColumnError(UserError):
     """A table has no heading for a column that is required."""
@@ -57,6 +59,36 @@ class Columns:
     def are_in(self, row: Sequence[Any]) -> bool:
         """Return True if `row` is a header that has every required column."""
         return not self.missing(set(self.names([cell_text(cell) for cell in row])))
+
+    def are_standard_in(self, row: Sequence[Any]) -> bool:
+        """Return True if `row` has every required column under its own name, so that nothing stands in for one."""
+        return set(self.required) <= set(self.names([cell_text(cell) for cell in row]))
+
+    def roles(self, names: Sequence[str]) -> list[str]:
+        """Return the names, with `id` and `image` in place of the columns that stand in for those."""
+        return list(names)
+
+    def header_index(self, rows: Sequence[Sequence[Any]]) -> int | None:
+        """Return the index of the header among a table's first rows, or None if none has the required columns.
+
+        A row of group headings may fit too, so a later row wins if no data lies between them. Standard names win first.
+        """
+        found, above = None, list[str]()
+        for index, row in enumerate(rows[:TITLE_ROWS]):
+            cells = [cell_text(cell) for cell in row]
+            if found is not None and any(map(_is_photo_name, cells)):
+                break
+            if not self.are_in(cells):
+                continue
+            roles = self.roles(self.names(cells))
+            # If one heading is enough, a label such as "photo" fits too, but it lies under another column's heading.
+            pairs = zip(above, roles, strict=False)
+            if len(self.required) == 1 and any(new in self.required and old not in ("", new) for old, new in pairs):
+                continue
+            found, above = index, roles
+            if self.are_standard_in(cells):
+                break
+        return found
 
     def missing(self, names: Collection[str]) -> list[str]:
         """Return the required columns that a table with these column names lacks."""
@@ -204,15 +236,16 @@ def parse_delimited(path: Path, lines: Iterable[str], dialect: Dialect) -> Itera
     """Yield each row's cells, after the number of the line on which the row ends."""
     quoting: Any = csv.QUOTE_MINIMAL if dialect.quoted else csv.QUOTE_NONE
     reader = csv.reader(lines, delimiter=dialect.separator, quoting=quoting, skipinitialspace=True, strict=True)
-    count = end = 0
+    count = end = width = 0
     try:
         for row in reader:
             count, start, end = count + 1, end + 1, reader.line_num
-            if end > start and _holds_rows(row, dialect.separator):
+            if end > start and _holds_rows(row, dialect.separator, width):
                 raise UserError(
                     f"{path} row {count} has a stray quote, which joins lines {start} to {end} into one row; "
                     'remove it, or write """" for a cell that holds a quote.'
                 )
+            width = len(row) or width
             yield end, row
     except csv.Error as error:
         raise UserError(
@@ -220,17 +253,23 @@ def parse_delimited(path: Path, lines: Iterable[str], dialect: Dialect) -> Itera
         ) from None
 
 
-def _holds_rows(cells: list[str], separator: str) -> bool:
+def _is_photo_name(cell: str) -> bool:
+    return "." in cell and "." + cell.strip().rpartition(".")[2].lower() in PHOTO_SUFFIXES
+
+
+def _holds_rows(cells: list[str], separator: str, width: int) -> bool:
     """Return True if a row of several lines is really several rows, between two stray quotes that pair up.
 
-    That is so if two lines have a photo's name in the same place, or if each has a whole row with a question.
+    That is so if two lines that look like rows have a photo's name in the same place, or if each has a whole row with
+    a question. A line looks like a row if it asks something, or has about the `width` of the row before.
     """
     lines = [line.split(separator) for line in separator.join(cells).splitlines() if separator in line]
     photos = Counter(
         index
         for line in lines
+        if len(line) >= 0.75 * min(width, len(lines[0])) or any(cell.rstrip().endswith("?") for cell in line)
         for index, cell in enumerate(line)
-        if "." + cell.strip().rpartition(".")[2].lower() in PHOTO_SUFFIXES and "." in cell
+        if _is_photo_name(cell)
     )
     if any(count > 1 for count in photos.values()):
         return True
@@ -240,8 +279,7 @@ def _holds_rows(cells: list[str], separator: str) -> bool:
 
 
 def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> Iterator[Record]:
-    numbered = enumerate(rows, start=1)
-    _, header = find_header(path, numbered, columns)
+    _, header, numbered = find_header(path, enumerate(rows, start=1), columns)
     names = columns.names(header)
     width = max(index for index, heading in enumerate(header) if heading) + 1
     for number, cells in numbered:
@@ -254,14 +292,14 @@ def _table_records(path: Path, rows: Iterable[list[str]], columns: Columns) -> I
             yield Record(f"row {number}", dict(zip(names, cells, strict=False)), problem)
 
 
-def find_header(path: Path, rows: Iterator[tuple[int, list[str]]], columns: Columns) -> tuple[int, list[str]]:
-    """Consume `rows` up to the header, which may follow some title rows, and return its number and cells."""
-    widest: list[str] = []
-    for number, cells in itertools.islice(rows, TITLE_ROWS):
-        if columns.are_in(cells):
-            columns.check_header(path, cells)
-            return number, cells
-        widest = max(widest, [cell for cell in cells if cell], key=len)
+def find_header(path: Path, rows: NumberedRows, columns: Columns) -> tuple[int, list[str], NumberedRows]:
+    """Return the number and the cells of the header, which may follow some title rows, and the rows after it."""
+    top = list(itertools.islice(rows, TITLE_ROWS))
+    if (index := columns.header_index([cells for _, cells in top])) is not None:
+        number, header = top[index]
+        columns.check_header(path, header)
+        return number, header, itertools.chain(top[index + 1 :], rows)
+    widest = max(([cell for cell in cells if cell] for _, cells in top), key=len, default=[])
     if not widest:
         raise UserError(f"{path} is empty.")
     raise missing_column(path, columns.missing([*map(columns.rename, widest)])[0], widest)

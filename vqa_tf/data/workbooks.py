@@ -21,6 +21,9 @@ _MAX_ROWS = 2**24  # the most that any spreadsheet has
 # A format would round a score, or make an id unlike the same id in another file.
 _NUMBER_COLUMNS = frozenset({"id", "question_id", "score", "checked"})
 _DRESSED_NUMBER = re.compile(r"\d+[,.][\d,.]*(E\+\d+)?")
+_DASH_FOR_ZERO = re.compile(
+    r"([^\w-]*)[-\u2013\u2014]([^\w-]*)"
+)  # as accounting formats show it, perhaps with a currency
 
 
 class Headings(Protocol):
@@ -28,7 +31,11 @@ class Headings(Protocol):
 
     def names(self, headings: Sequence[str]) -> list[str]: ...
 
-    def are_in(self, row: Sequence[Any]) -> bool: ...
+    def roles(self, names: Sequence[str]) -> list[str]: ...
+
+    def are_standard_in(self, row: Sequence[Any]) -> bool: ...
+
+    def header_index(self, rows: Sequence[Sequence[Any]]) -> int | None: ...
 
 
 @dataclass
@@ -56,10 +63,6 @@ class Sheet:
             if index + 1 >= count:
                 return
 
-    def header_index(self, columns: Headings) -> int | None:
-        """Return the index of the first row that has the required headings."""
-        return next((index for index, row in enumerate(self.rows[:TITLE_ROWS]) if columns.are_in(row)), None)
-
 
 def read_sheet(path: Path, columns: Headings, sheet: str | None) -> tuple[str, list[Sequence[Any]]]:
     """Return the name and the rows of the given sheet, or else of the one with the required columns."""
@@ -77,8 +80,8 @@ def load_sheet(path: Path, columns: Headings, name: str | None) -> Sheet:
         raise
     except Exception as error:  # zipfile, ElementTree, xlrd and calamine raise many kinds
         raise UserError(f"Cannot read {path} as a workbook ({error}); save its table alone, or as CSV.") from None
-    if (header := sheet.header_index(columns)) is not None:
-        _tidy_table(sheet, header, columns.names([str(cell).strip() for cell in sheet.rows[header]]))
+    if (header := columns.header_index(sheet.rows)) is not None:
+        _tidy_table(sheet, header, columns.roles(columns.names([str(cell).strip() for cell in sheet.rows[header]])))
     return sheet
 
 
@@ -98,7 +101,9 @@ def _chosen(path: Path, found: dict[str, SheetCells], columns: Headings, wanted:
         raise UserError(f"{path} has no sheet {wanted!r}; it has {', '.join(found)}.")
     for sheet in sheets:
         sheet.read(TITLE_ROWS)
-    matching = [sheet for sheet in sheets if sheet.header_index(columns) is not None]
+    headers = [(sheet, sheet.rows[at]) for sheet in sheets if (at := columns.header_index(sheet.rows)) is not None]
+    standard = [sheet for sheet, header in headers if columns.are_standard_in(header)]
+    matching = standard or [sheet for sheet, _ in headers]
     if len(matching) > 1:
         names = ", ".join(sheet.name for sheet in matching)
         raise UserError(f"Several sheets of {path} fit ({names}); save one alone, or choose it with --sheet.")
@@ -117,6 +122,9 @@ def _tidy_table(sheet: Sheet, header: int, names: Sequence[str]) -> None:
             sheet.rows[index] = ()
             continue
         body[index] = row
+        for column, cell in enumerate(row):
+            if type(cell) is Shown and cell.number == 0 and (dash := _DASH_FOR_ZERO.fullmatch(cell)):
+                row[column] = Shown.of(f"{dash[1].strip()}0{dash[2].rstrip()}", cell.number)
         for column, name in numbers:
             cell = row[column] if column < len(row) else None
             # A photo's name keeps its format, which may give it zeros or letters, unless that only groups or rounds.

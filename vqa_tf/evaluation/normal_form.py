@@ -24,6 +24,7 @@ _VALUES |= {word: 10 * value for value, word in enumerate(_TENS.split(), start=2
 _UNITS = _SMALL_NUMBERS.split()[1:10]
 _NUMBER = re.compile(rf"(?<!\S)(?:(?:{'|'.join(_TENS.split())}) (?:{'|'.join(_UNITS)})|{'|'.join(_VALUES)})(?!\S)")
 _THOUSANDS = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?:,\d{3})+(?![\d,])")
+_FINAL_ZEROS = re.compile(r"(?<![\w.,])\d+\.\d*0(?![.,]?\d)")  # not in v1.10, or in the date 1.10.2020
 
 # "A" is an article only where a noun phrase can start: not in "vitamin a pills", "a b c" or "a minor".
 _BEFORE_PHRASE = "and|or|of|in|on|at|to|by|for|from|with|under|behind|near"
@@ -45,7 +46,8 @@ def normal_form(answer: str) -> str:
         text = _without_final_stop(quoted[2])
     text = _BETWEEN_WORDS.sub(" ", _ARTICLE.sub(r"\1", text)).replace("n't", "nt")
     text = _NUMBER.sub(lambda words: str(sum(map(_VALUES.__getitem__, words[0].split()))), text)
-    return answer_key(_THOUSANDS.sub(lambda number: number[0].replace(",", ""), text))
+    text = _THOUSANDS.sub(lambda number: number[0].replace(",", ""), text)
+    return answer_key(_FINAL_ZEROS.sub(lambda number: number[0].rstrip("0").rstrip("."), text))
 
 
 def _without_final_stop(text: str) -> str:

@@ -164,3 +164,10 @@ def test_tables_that_a_decision_would_spoil_are_refused(kind, cells, cure):
     write_table(path := Path(f"t.{kind}"), [{"image": "a.png"} | cells] * 2, ["image", *cells])
     with pytest.raises(UserError, match=cure):
         opened(path)
+
+
+def test_conversations_are_to_be_split_first():
+    turns = [{"from": "human", "value": "<image>Who?"}, {"from": "gpt", "value": "me"}]
+    (path := Path("t.jsonl")).write_text(json.dumps({"image": "a.png", "conversations": turns}))
+    with pytest.raises(UserError, match="vqa-tf split"):
+        opened(path)

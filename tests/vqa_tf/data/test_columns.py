@@ -133,3 +133,18 @@ def test_two_stray_quotes_do_not_swallow_the_rows_between_them(body):
 def test_a_cell_may_still_have_several_lines():
     content = 'note,image,question,answer\n"see b.jpg, c.jpg\nand, too",a.jpg,"Which?\nred, blue",red\n'
     assert rows("t.csv", content) == [(0, "a.jpg", "Which?\nred, blue", "red")]
+
+
+@pytest.mark.parametrize("photo", ["image", "file_name"])
+def test_group_headings_above_the_header_are_a_title(photo):
+    content = f"Photo,,Question,Answers\n{photo},camera,question,answer\na.jpg,x,Why?,so"
+    assert rows("t.csv", content) == [(0, "a.jpg", "Why?", "so")]
+
+
+def test_a_label_is_not_taken_for_the_header():
+    assert [row[3] for row in rows("t.csv", "image_id,label\n1,image\n2,photo", question="Kind?")] == ["image", "photo"]
+
+
+def test_a_note_of_several_lines_may_name_a_photo():
+    content = 'image,question,answer,notes\nred.png,Colour?,red,"compare with\nblue.png, which is darker"\n'
+    assert rows("t.csv", content) == [(0, "red.png", "Colour?", "red")]

@@ -109,3 +109,18 @@ def test_a_damaged_parquet_file_gets_one_sentence():
         load(path)
     with pytest.raises(UserError, match="No such file"):
         load("gone.parquet")
+
+
+@pytest.mark.parametrize("table", ["f/questions.csv", "f/labels/questions.json"])
+def test_a_project_folder_is_not_read_as_a_folder_for_each_answer(table):
+    touch("f/day1/1.jpg", "f/day2/1.jpg", table)
+    with pytest.raises(UserError, match=f"holds {table}, .* give --question"):
+        load("f")
+    assert [row[3] for row in rows("f", question="When?")] == ["day1", "day2"]
+
+
+def test_photos_that_are_only_in_the_cache_are_pointed_out(capsys):
+    load(parquet("t.parquet", [{"image": "a.jpg", "question": "Why?"}]))
+    assert "cache" not in capsys.readouterr().err
+    load(parquet("t.parquet", [{"image": png("red"), "question": "Why?"}]))
+    assert "or on another machine" in capsys.readouterr().err

@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from tests.vqa_tf.data.helpers import load, rows, touch, write
+from vqa_tf.core.errors import UserError
 
 
 def test_vizwiz():
@@ -128,3 +129,14 @@ def test_abstract_scenes(year, folder):
     content = {"data_type": "abstract_v002", "questions": [{"image_id": 87, "question_id": 870, "question": "Up?"}]}
     path = write(f"OpenEnded_abstract_v002_train{year}_questions.json", content)
     assert rows(path) == rows(path, images=Path(folder)) == [(870, photo, "Up?", "no")]
+
+
+def test_numbered_columns_lose_no_question_or_answer():
+    start = (0, "a.png", "Colour?", "red")
+    assert rows("t.csv", "image,question_text,answer,Q1,Q2\na.png,Colour?,red,good,bad") == [start]
+    assert rows("t.csv", "image,q1,a1\na.png,Colour?,red") == [start]
+    assert rows("t.csv", "image,q1,a1,a2\na.png,Colour?,red,pink") == [(*start, "pink")]
+    for first, second in (("question1", "question2"), ("prompt", "q1")):
+        with pytest.raises(UserError, match=f"--column question={first}"):
+            load("t.csv", f"image,{first},{second},answer\na.png,Colour?,Shape?,red")
+        assert rows("t.csv", column=f"question={first}") == [start]

@@ -8,7 +8,10 @@ import openpyxl
 import pytest
 from openpyxl.cell.rich_text import CellRichText, InlineFont, TextBlock
 
+import vqa_tf
 from tests.cli.review.helpers import decide, opened, shown, table, undo
+from tests.vqa_tf.data.helpers import rows as questions
+from tests.vqa_tf.data.helpers import write
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.tables import Columns, read_records
 
@@ -128,3 +131,23 @@ def test_review_shows_what_the_reader_reads_and_undo_restores_the_number():
     review.save()
     sheet = openpyxl.load_workbook(path).active
     assert (sheet["C2"].value, sheet["C2"].number_format, sheet["E1"].value) == (0.5, "0%", None)
+
+
+def test_formatted_numbers_score_as_their_values():
+    accounting = '_(* #,##0_);_(* \\(#,##0\\);_(* "-"_);_(@_)'
+    cells = [(2, "0.00"), (3, "0.0"), (0, accounting), (2.5, "0.00"), (1200, "#,##0.000")]
+    path = workbook([HEADER, *(["a.png", "How many?", cell] for cell in cells)])
+    results = [{"question_id": index, "answer": str(number)} for index, (number, _) in enumerate(cells)]
+    assert vqa_tf.evaluate(path, results=write("r.json", results))["overall"] == 100
+
+
+def test_columns_that_stand_in_for_ids_lose_their_formats():
+    path = workbook([["qid", "image_id", "question"], [(1234, "#,##0"), (5678, "#,##0"), "Why?"]])
+    assert questions(path) == [(1234, "5678", "Why?")]
+
+
+def test_the_standard_names_win_among_rows_and_among_sheets():
+    book = openpyxl.load_workbook(path := workbook([["Photo", "Question", "Answers"], HEADER, ["a.png", "Why?", "so"]]))
+    book.create_sheet("notes", 0).append(["file", "prompt"])
+    book.save(path)
+    assert questions(path) == [(0, "a.png", "Why?", "so")]

@@ -9,10 +9,12 @@ from vqa_tf.evaluation import rules
 
 SAME = """two=2|Yes.=yes|a dog=dog|t shirt=t-shirt|The Dog!=dog|twenty-one=21|Two dogs.=2 dogs|1,000=1000|2.0.=2
     "red".=red|an apple=apple|on a table=on the table|garbage_bin=garbage bin|red,black=red, black
-    a t-shirt=T shirt|don\u2019t=dont|St. Louis=st louis|猫。=猫|Да.=да|A.=a|\u22125=-5|a cat and a dog=cat and dog"""
+    a t-shirt=T shirt|don\u2019t=dont|St. Louis=st louis|猫。=猫|Да.=да|A.=a|\u22125=-5|a cat and a dog=cat and dog
+    2.50=2.5|2.00=2|10.0=10|$2.50=$2.5|1,000.00=1000"""
 DIFFERENT = """1.5=15|-5=5|A=|the=|vitamin a=vitamin|C++=C|C#=C|.5=5|1,5=15|1/2=12|1-2=1 2|10:30=1030|50%=50|$5=5|<5=>5
     A-=A|A+=A|a minor=minor|A positive=positive|a b c=b c|a-frame=frame|type a blood=type blood|A 4=4|A and B=and B
-    5'=5"|one two=12|twenty=2|0,500=500|?=|?=!|we're=were|猫=狗|猫=|कल=काल|мой=мои|año=ano|none=0|no=not sure"""
+    5'=5"|one two=12|twenty=2|0,500=500|?=|?=!|we're=were|猫=狗|猫=|कल=काल|мой=мои|año=ano|none=0|no=not sure
+    100=1|2.05=2.5|v1.10=v1.1|1.10.2020=1.1.2020"""
 TEXTS = st.text("aAthe 12.,-'+猫")
 
 
