@@ -9,7 +9,8 @@ from typing import Any, NamedTuple
 
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
-from vqa_tf.core.files import file_kind
+from vqa_tf.core.files import file_kind, is_file
+from vqa_tf.core.hashing import photo_key
 from vqa_tf.data.answer_table import FORMATS, unescape_formula
 from vqa_tf.data.reading import QuestionFile
 from vqa_tf.data.tables import Columns, MissingColumnError, cell_text, json_content, json_items, read_records
@@ -58,12 +59,27 @@ def _match_by_id(path: Path, results: Sequence[Result], file: QuestionFile) -> d
     for result in (result for result in results if result.id is None):
         raise UserError(f"{path} {result.place} needs a question_id and an answer.")
     ids = [str(example.id) for example in file.examples]
+    _check_ids(path, {str(result.id) for result in results}, set(ids), file)
     answers = _match(path, results, [str(result.id) for result in results], ids, file, "question_id")
     if ids[0] == "0" and 0 not in answers and any(result.id == str(len(ids)) for result in results):
         log(f"the ids in {path} seem to count from 1, but those of {file.path} count from 0; if so, subtract 1")
     if any(result.question for result in results):
         _log_shifted(path, results, file)
     return answers
+
+
+def _check_ids(path: Path, answered: set[str], ids: set[str], file: QuestionFile) -> None:
+    """Raise `UserError` if it is unclear whether the results' ids are the file's own or its rows' positions."""
+    if file.is_renumbered:
+        raise UserError(
+            f"The {file.guessed_id or 'id'}s in {file.path} repeat, so {path} cannot be matched by id; make them "
+            "unique, or give --column id=none if the results number the questions from 0."
+        )
+    if file.guessed_id and answered - ids and answered <= set(map(str, range(len(file.examples)))):
+        raise UserError(
+            f"The ids in {path} fit the positions of the questions in {file.path} better than its {file.guessed_id!r} "
+            f"column; give --column id=none to match by position, or --column id={file.guessed_id}."
+        )
 
 
 def _log_shifted(path: Path, results: Sequence[Result], file: QuestionFile) -> None:
@@ -113,7 +129,8 @@ def _match(
 
 def _match_by_question(path: Path, results: Sequence[Result], file: QuestionFile) -> dict[int, str]:
     # A table names photos from its own folder, so that it is valid data. JSON names them from the questions' folder.
-    relative = relative_to((path if file_kind(path) in FORMATS else file.path).parent)
+    folder = (path if file_kind(path) in FORMATS else file.path).parent
+    relative = relative_to(folder)
     rows = [Asked(relative(row.image), row.question, row.choices) for row in file.examples]
     asked = [result.asked for result in results if result.asked]
     photos = {row.image for row in rows}, {row.image for row in asked}
@@ -135,6 +152,16 @@ def _match_by_question(path: Path, results: Sequence[Result], file: QuestionFile
             f"{path} {strays[0].place} answers a question about {strays[0].image} that {file.path} does not ask; "
             f"run `vqa-tf predict` on {file.path} again."
         )
+    if has_moved:
+        pairs = zip(file.examples, row_keys, strict=True)
+        answered = {(folder / one.image, row.image) for row, row_key in pairs for one in by_key.get(row_key, ())}
+        for recorded, photo in sorted(answered):
+            if is_file(recorded) and not (is_file(photo) and photo_key(recorded) == photo_key(photo)):
+                raise UserError(
+                    f"{path} answers a question about {recorded}, but {file.path} asks it about another photo, "
+                    f"{photo}; run `vqa-tf predict` on {file.path}."
+                )
+        log(f"{path} answers {asked[0].image} and the like, but {file.path} has {rows[0].image}; matching them by name")
     if strays:
         places = _listed([result.place + (f" (id {result.id})" if result.id else "") for result in strays])
         log(f"ignoring {len(strays):,} of the results in {path}, whose question {file.path} does not ask: {places}")

@@ -157,3 +157,26 @@ def test_vizwiz_gets_its_own_form_and_reads_it_back():
     assert scores(
         write_results([{"image": name, "answer": answer} for name, answer in answers.items()]), "val.json"
     ) == (100, 2)
+
+
+@pytest.mark.parametrize("out", OUTS[:2])
+def test_results_about_other_photos_of_the_same_names_are_refused(questions, out):
+    vqa_tf.predict(toy.write_csv(questions, ROWS[:4]), PathReader(), out=out)
+    toy.write_csv(questions, ROWS[4:8])
+    with pytest.raises(UserError, match=r"red/\w+\.png, but q\.csv asks it about another photo, green/"):
+        scores(out)
+    shutil.copytree("red", "copy")
+    toy.write_csv(questions, [(image.replace("red", "copy"), *rest) for image, *rest in ROWS[:4]])
+    assert scores(out) == (100, 4)
+
+
+@pytest.mark.parametrize(("qids", "reason"), [((1, 2, 2), "qids in q.csv repeat"), ((1, 2, 3), "fit the positions")])
+def test_results_are_not_matched_by_doubtful_ids(questions, qids, reason):
+    rows = [(qid, *row) for qid, row in zip(qids, ROWS, strict=False)]
+    toy.write_csv(questions, rows, ("qid", "image", "question", "answer"))
+    write_results([{"question_id": index, "answer": row[-1]} for index, row in enumerate(rows)])
+    with pytest.raises(UserError, match=f"{reason}.* --column id=none"):
+        scores("r.json")
+    assert scores("r.json", column="id=none") == (100, 3)
+    vqa_tf.predict(questions, PathReader(), out="own.json")
+    assert scores("own.json") == (100, 3)
