@@ -96,7 +96,8 @@ def _labelled_photos(paths: Sequence[str | Path], settings: AttributeSettings) -
     """Read the labels, leaving out the photos of the `--exclude` files."""
     rows = [row for path in paths for row in read_labels(Path(path), settings)]
     renamed = tuple(entry for entry in settings.column if entry.strip().lower().startswith("image"))
-    files = [read_questions(path, DataSettings(images=settings.images, column=renamed)) for path in settings.exclude]
+    photos_only = DataSettings(images=settings.images, column=(*renamed, "choices=none"))
+    files = [read_questions(path, photos_only, ignore_answers=True) for path in settings.exclude]
     if images := distinct_images(example for examples in valid_examples(files) for example in examples):
         # COCO's names are unique, and its photos are often saved again at another size.
         excluded = {*map(photo_key, images), *(image.name for image in images if image.name.startswith("COCO_"))}

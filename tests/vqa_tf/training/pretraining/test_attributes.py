@@ -11,6 +11,8 @@ from tests.tiny_english import TinyEnglish
 from vqa_tf.core.errors import UserError
 from vqa_tf.features.attribute_head import attribute_probabilities, build_attribute_head
 from vqa_tf.features.inputs import feature_source
+from vqa_tf.settings.training import AttributeSettings
+from vqa_tf.training.pretraining.attributes import _labelled_photos
 
 SETTINGS = {"features": "thumbnail", "hidden_size": 16, "steps": 200, "learning_rate": 0.03}
 
@@ -67,3 +69,11 @@ def test_a_test_file_with_a_bad_row_cannot_be_excluded_in_part(data):
     Path("test.csv").write_text("Photo,question\n1.jpg,Why?\n2.jpg,Red, or not?")
     with pytest.raises(UserError, match=r"test\.csv row 3"):
         vqa_tf.train_attributes(labels, **SETTINGS, column="image=Photo", exclude="test.csv")
+
+
+def test_the_answers_of_an_excluded_file_do_not_matter(data):
+    photos = [data / f"test/test{index}.png" for index in range(2)]
+    labels = toy.write_csv(Path("labels.csv"), [(photo, "red") for photo in photos], ("image", "labels"))
+    toy.write_csv(Path("test.csv"), [(photos[0], "Who?", 1, "cat|dog")], ("image", "question", "answer", "choices"))
+    kept = _labelled_photos([labels], AttributeSettings.of({"exclude": "test.csv"}))
+    assert [row.image for row in kept] == photos[1:]
