@@ -10,10 +10,12 @@ from typing import Any
 from vqa_tf.core.outputs import write_files
 from vqa_tf.text.english import VAGUE_NOUNS, nltk_english, plural
 
-_EVERYDAY_WORDS, _CONSIDERED_WORDS = 2500, 32_000
+_EVERYDAY_WORDS, _CONSIDERED_WORDS = 3500, 32_000
 _MIN_PLURAL_FREQUENCY = 3.3  # Zipf scale: two uses in a million words
+_MIN_RARE_FREQUENCY = 2.0  # one use in ten million
 # People are left out: a model should not guess who or what someone is from their looks.
 _THINGS = {f"noun.{kind}" for kind in ("animal", "artifact", "food", "object", "plant", "substance")}
+_RARE_THINGS = _THINGS - {"noun.object", "noun.substance"}  # those two are mostly geology and chemistry
 _OFFENSIVE = {"ethnic_slur.n.01", "obscenity.n.02", "disparagement.n.01"}
 _CREDIT = """\
 # Made by data_prep/general_words.py from WordNet 3.0 (Princeton University, WordNet licence) and
@@ -34,8 +36,14 @@ def _is_thing(wordnet: Any, word: str) -> bool:
     return any(sense.lexname() in _THINGS for sense in nouns[:2]) and uses_as_thing + 1 >= uses / 4
 
 
+def _may_be_thing(wordnet: Any, word: str) -> bool:
+    """Return True if one of a word's first three senses as a common noun is a thing."""
+    senses = [lemma.synset() for lemma in wordnet.lemmas(word, "n") if lemma.name() == word]
+    return any(sense.lexname() in _RARE_THINGS for sense in senses[:3]) and not _is_offensive(wordnet, word)
+
+
 def general_words() -> tuple[list[str], list[str]]:
-    """Return two lists: everyday words, and the names of things, which may also be answers."""
+    """Return two lists: words to ask with, which include rare things, and the common things that may be answers."""
     import wordfreq
 
     wordnet = nltk_english().wordnet
@@ -45,7 +53,13 @@ def general_words() -> tuple[list[str], list[str]]:
     things = [word for word in ranked[200:] if len(word) > 2 and word not in VAGUE_NOUNS and _is_thing(wordnet, word)]
     plurals = [form for form in map(plural, things) if wordfreq.zipf_frequency(form, "en") >= _MIN_PLURAL_FREQUENCY]
     things = sorted({*things, *plurals})
-    return sorted(set(ranked[:_EVERYDAY_WORDS]) - set(things)), things
+    rare = [
+        word
+        for word in wordnet.all_lemma_names("n")
+        if word.isalpha() and len(word) > 2 and _may_be_thing(wordnet, word)
+        if max(wordfreq.zipf_frequency(form, "en") for form in (word, f"{word}s")) >= _MIN_RARE_FREQUENCY
+    ]
+    return sorted({*ranked[:_EVERYDAY_WORDS], *rare} - set(things)), things
 
 
 if __name__ == "__main__":
