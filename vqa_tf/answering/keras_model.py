@@ -13,22 +13,31 @@ from vqa_tf.answering.attention import Attention, attention_of
 from vqa_tf.answering.batches import Batch, BulkScorer, EncodedQuestions
 from vqa_tf.answering.classifier import Classifier, ScoreBatches
 from vqa_tf.answering.metadata import ModelMetadata
-from vqa_tf.core.arrays import factorize
+from vqa_tf.core.arrays import chunked, factorize
 from vqa_tf.core.conversion import to_tflite
 from vqa_tf.core.graphs import as_inputs, graph_function
-from vqa_tf.core.manifest import write_manifest
+from vqa_tf.core.manifest import READY, load_manifest, write_manifest
 from vqa_tf.core.tensorflow_setup import keras, tf
-from vqa_tf.core.weights import WEIGHTS, Arrays, copy_matching_weights, weights_of, write_arrays
+from vqa_tf.core.weights import WEIGHTS, Arrays, copy_matching_weights, read_arrays, weights_of, write_arrays
 from vqa_tf.data.example import Example
 from vqa_tf.data.images import Photo
+from vqa_tf.features.backbone import text_backbone, text_vectors
 from vqa_tf.features.inputs import PhotoInputs
 from vqa_tf.features.store import PART_TYPES
 from vqa_tf.models import get_architecture
-from vqa_tf.models.grounded.text_embeddings import PER_TEXT_WEIGHTS, TEXT_VECTORS, embedded_texts, fill_text_embeddings
+from vqa_tf.models.grounded.text_embeddings import (
+    PER_TEXT_WEIGHTS,
+    TEXT_VECTORS,
+    embedded_texts,
+    fill_text_embeddings,
+    restored_vectors,
+)
 from vqa_tf.models.network import Blueprint, Inputs, Network, Outputs, build_network
 from vqa_tf.settings.training import ModelSettings
 from vqa_tf.text.answers import answer_key, group_answers
 from vqa_tf.text.tokenizer import UNKNOWN, Vocabulary
+
+_PRESENCE_BATCH_SIZE = 64
 
 
 @dataclasses.dataclass(eq=False)
@@ -140,7 +149,42 @@ class SingleModel(KerasModel):
             rows = (
                 zip(embedded_texts(known.vocabulary, known.answers), arrays[TEXT_VECTORS], strict=True) if known else ()
             )
-            fill_text_embeddings(network, self._blueprint, self.photo_inputs.sources, dict(rows))
+            fill_text_embeddings(network, self._blueprint, self._embed, dict(rows))
+
+    def _embed(self, texts: Sequence[str]) -> np.ndarray:
+        """Return text vectors. The ready model holds most of them, which spares the text tower many minutes."""
+        backbone, manifest = text_backbone(self.photo_inputs.sources), load_manifest(READY, "model")
+        vectors = {}
+        if manifest["features"][0]["fingerprint"] == backbone.fingerprint:
+            ready = ModelMetadata.load(READY, manifest)
+            held = embedded_texts(ready.vocabulary, ready.answers)
+            vectors = dict(zip(held, restored_vectors(read_arrays(READY / WEIGHTS)), strict=True))
+        if new := [text for text in texts if text not in vectors]:
+            vectors.update(zip(new, text_vectors(backbone, new), strict=True))
+        return np.stack([vectors[text] for text in texts])
+
+    def presence(
+        self, texts: Sequence[str], encoded: EncodedQuestions, photos: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Return each text's presence in the whole of some photos, and in their best cells, as (texts, photos).
+
+        It needs a grounded model that knows the texts' words. A text that it lacks gets the mean of its words'.
+        """
+        vocabulary = self.metadata.vocabulary
+        row_of = {text: row for row, text in enumerate(embedded_texts(vocabulary, self.answers))}
+        vectors, factors = self.network.full_model.get_layer("lexicon")(tf.range(len(row_of)))
+        table = np.asarray(vectors * factors[:, None])
+        rows = ([row_of[text]] if text in row_of else [row_of[word] for word in text.split()] for text in texts)
+        directions = tf.constant(np.stack([table[words].mean(axis=0) for words in rows]))
+
+        def measure(batch: dict[str, tf.Tensor]) -> list[tf.Tensor]:
+            regions = self.network.image_encoder(as_inputs(self.network.image_encoder, batch))["code_0"]
+            presence = tf.tensordot(regions, directions, [[2], [1]])  # (photos, 1 + cells, texts)
+            return [tf.cast(part, tf.float16) for part in (presence[:, 0], tf.reduce_max(presence[:, 1:], axis=1))]
+
+        parts = map(graph_function(measure), map(encoded.of_photos, chunked(photos, _PRESENCE_BATCH_SIZE)))
+        whole, peak = (np.concatenate(part).T for part in zip(*parts, strict=True))
+        return whole, peak
 
     def save(self, folder: Path, training: dict[str, Any]) -> None:
         """Write the model's folder. `training` is recorded in the manifest, but loading does not need it."""

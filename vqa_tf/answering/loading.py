@@ -7,11 +7,9 @@ from vqa_tf.answering.answerer import Answerer
 from vqa_tf.answering.folder import load_folder
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
-from vqa_tf.core.manifest import MANIFEST, read_manifest
+from vqa_tf.core.manifest import MANIFEST, READY, read_manifest
 from vqa_tf.data.photo_search import is_url
 from vqa_tf.settings.training import RUNS
-
-READY = Path(__file__).parents[1] / "ready"
 
 ModelLike = Answerer | str | Path | None
 

@@ -39,6 +39,11 @@ class ModelMetadata:
         """The answers that training can have as targets, without a grounded model's taught and general ones."""
         return self.answers[: self.groups.trained or None]
 
+    @property
+    def is_open(self) -> bool:
+        """True for a grounded model that may also answer with general words."""
+        return bool(self.groups.trained and self.groups.split(self.answers)[2])
+
     def save(self, folder: Path) -> None:
         write_json(folder / VOCABULARY, self.vocabulary.words, overwrite=True)
         write_json(folder / ANSWERS, self.answers, overwrite=True)

@@ -18,6 +18,7 @@ from vqa_tf.core.files import exists, is_file, read_json
 from vqa_tf.core.hashing import digest, file_digest, file_sha256
 from vqa_tf.core.outputs import write_json
 
+READY = Path(__file__).parents[1] / "ready"  # the model folder that comes with the package
 MANIFEST, HISTORY = "manifest.json", "history.csv"
 FORMAT_VERSION = 1
 MAX_JSON_BYTES = 50 * 10**6  # a list of three million words

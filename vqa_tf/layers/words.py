@@ -3,7 +3,11 @@
 Several return a table of vectors with `rows`, an array (questions, steps) of indices into it that is -1 in the padding.
 """
 
+from collections import defaultdict
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
 
 from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.text.tokenizer import PAD
@@ -107,3 +111,33 @@ class WeightedWords(keras.layers.Layer):
         positions = tf.where(rows >= 0)
         terms = tf.gather(table, tf.gather_nd(rows, positions)) * tf.gather_nd(weights, positions)[:, None]
         return tf.math.unsorted_segment_sum(terms, positions[:, 0], tf.shape(rows)[0])
+
+
+class JoinedPhrases(keras.layers.Layer):
+    """A layer that gives both words of a known phrase the phrase's own id, in a batch of ids (questions, steps).
+
+    Args:
+        phrases: The id of each phrase, by the ids of its first and second words.
+        words: The size of the vocabulary.
+    """
+
+    def __init__(self, phrases: Mapping[tuple[int, int], int], words: int, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        ending_in = defaultdict(list)
+        for (first, second), phrase in phrases.items():
+            ending_in[second].append((first, phrase))
+        # A row of (first word, phrase) pairs for each second word, and row 0 for all the other words.
+        self.row_of = np.zeros(words, np.int32)
+        self.pairs = np.zeros((1 + len(ending_in), max(map(len, ending_in.values()), default=1), 2), np.int32)
+        for row, (second, pairs) in enumerate(ending_in.items(), start=1):
+            self.row_of[second], self.pairs[row, : len(pairs)] = row, pairs
+
+    def compute_output_spec(self, tokens: Any) -> Any:
+        return keras.KerasTensor(tokens.shape, "int32")
+
+    def call(self, tokens: tf.Tensor) -> tf.Tensor:
+        firsts, phrases = tf.unstack(tf.gather(self.pairs, tf.gather(self.row_of, tokens)), axis=-1)
+        previous = tf.pad(tokens[:, :-1], [[0, 0], [1, 0]])
+        ending = tf.reduce_max(tf.where(firsts == previous[..., None], phrases, 0), axis=-1)
+        starting = tf.pad(ending[:, 1:], [[0, 0], [0, 1]])
+        return tf.where(starting > 0, starting, tf.where(ending > 0, ending, tokens))

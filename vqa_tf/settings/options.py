@@ -89,6 +89,7 @@ class ModelOptions(EncoderOptions, total=False):
     attention: Literal["parallel", "alternating", "report"]
     cell_places: bool
     attention_size: int
+    phrases: bool
 
 
 class FitOptions(SeedOptions, total=False):
@@ -109,7 +110,7 @@ class FitOptions(SeedOptions, total=False):
     uniform_init: float
 
 
-class TrainOptions(FitOptions, ModelOptions, DataOptions, total=False):
+class TrainOptions(FitOptions, ModelOptions, NovelOptions, DataOptions, total=False):
     val: PathLike | None
     group: str | None
     vocab: PathLike | None
@@ -118,6 +119,7 @@ class TrainOptions(FitOptions, ModelOptions, DataOptions, total=False):
     word_dropout: float
     max_answers: int
     answers: Literal["train", "open"] | None
+    absence: float
     targets: Literal["soft", "modal"]
 
 

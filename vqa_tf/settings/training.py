@@ -19,7 +19,12 @@ from vqa_tf.settings.data import (
 ArchitectureName = Literal["1", "2", "mlp", "routed", "coattention", "grounded"]
 ARCHITECTURE_NAMES: tuple[str, ...] = get_args(ArchitectureName)
 
-WEIGHT_INDEPENDENT_SETTINGS = ("dropout", "max_words", "share_prefixes")  # may differ from the `--init` model's
+WEIGHT_INDEPENDENT_SETTINGS = (
+    "dropout",
+    "max_words",
+    "share_prefixes",
+    "phrases",
+)  # may differ from the `--init` model's
 RUNS = Path("runs")
 
 
@@ -57,6 +62,9 @@ class ModelSettings(EncoderSettings):
     )
     cell_places: bool = setting(True, "With --arch coattention: add a learnt position embedding to each grid cell.")
     attention_size: int = setting(64, "With --arch coattention: size of the attention's hidden layer.", ge=1, le=8192)
+    phrases: bool = setting(
+        False, 'With --arch grounded, where it is on: read an answer of two words, such as "hot dog", as one thing.'
+    )
 
 
 class FitSettings(SeedSettings):
@@ -97,7 +105,7 @@ class FitSettings(SeedSettings):
     )
 
 
-class TrainSettings(FitSettings, ModelSettings, DataSettings):
+class TrainSettings(FitSettings, ModelSettings, NovelSettings, DataSettings):
     """Settings of `train`."""
 
     val: Path | None = setting(
@@ -117,6 +125,13 @@ class TrainSettings(FitSettings, ModelSettings, DataSettings):
         None,
         "With --arch grounded: give only training answers (train), or general words too (open). By default, open "
         "unless the training answers form a closed set.",
+    )
+    absence: float = setting(
+        0.5,
+        "With --arch grounded and open answers: number of generated questions about present and absent things, for "
+        "each training row. They never name --novel-words. 0 generates none.",
+        ge=0,
+        le=10,
     )
     targets: Literal["soft", "modal"] = setting(
         "soft", "Train on all of a row's answers (soft), or on the most frequent one (modal)."

@@ -1,12 +1,14 @@
 """The task of learning to answer: its model, batches, loss and validation."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
-from vqa_tf.answering.batches import Batch
+from vqa_tf.answering.batches import Batch, EncodedQuestions
 from vqa_tf.answering.keras_model import KerasModel, SingleModel
+from vqa_tf.core.console import log
 from vqa_tf.core.graphs import as_inputs
 from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.data.example import Example
@@ -15,11 +17,15 @@ from vqa_tf.models import get_architecture
 from vqa_tf.models.network import MASKED_LOGIT
 from vqa_tf.settings.training import ModelSettings
 from vqa_tf.text.answers import answer_key, commonest_answer
+from vqa_tf.text.english import Mentions, nltk_english
+from vqa_tf.training.absence import GeneratedRow, generate_rows
 from vqa_tf.training.batches import Shard, ShuffledBatches, batch_size_for, hide_words
 from vqa_tf.training.loop import Task, epochs_for, set_initial_weights
 from vqa_tf.training.plan import Plan, row_weights
 
 _TEMPERATURES = np.geomspace(0.25, 32, 85)
+_FRESH_EPOCHS = 8  # before a generated row comes again
+_GENERATED_RANGE = (4000, 400_000)
 
 
 def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
@@ -35,6 +41,9 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
 
     ids, shares = answer_targets(plan.training, plan.metadata.trainable_answers, soft=settings.targets == "soft")
     shares *= row_weights(plan.training)[:, None]
+    own_rows = np.count_nonzero(shares.any(axis=1))
+    if generated := _generated_rows(plan, model, encoded):
+        encoded, ids, shares = _with_generated(generated, model, encoded, ids, shares)
     learnable = np.flatnonzero(shares.any(axis=1))
 
     def batch_of(positions: np.ndarray, shard: Shard) -> Batch:
@@ -48,8 +57,9 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
         mean = soft_cross_entropy(logits, batch["answer_ids"], batch["answer_shares"])
         return shard.part_of_mean(mean, tf.ones_like(tokens[:, 0]))
 
-    batch_size = settings.batch_size or batch_size_for(len(learnable), architecture.default_batch_size)
-    batches = ShuffledBatches(encoded.photo[learnable], batch_size, settings.seed, batch_of)
+    batch_size = settings.batch_size or batch_size_for(own_rows, architecture.default_batch_size)
+    pool = len(generated), min(len(generated), math.ceil(settings.absence * own_rows))
+    batches = ShuffledBatches(encoded.photo[learnable], batch_size, settings.seed, batch_of, pool)
     epochs = epochs_for(batches.steps_per_epoch, architecture.default_epochs)
     task = Task(
         network, loss, batches, batches.steps_per_epoch, epochs, lambda: {"val_accuracy": validation.accuracy()}
@@ -57,11 +67,35 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
     return model, task, validation
 
 
+def _generated_rows(plan: Plan, model: SingleModel, encoded: EncodedQuestions) -> list[GeneratedRow]:
+    """Return the questions about present and absent things, which only a model with open answers gets."""
+    settings, metadata = plan.settings, plan.metadata
+    if not (settings.absence and metadata.is_open):
+        return []
+    count = int(np.clip(settings.absence * len(plan.training) * _FRESH_EPOCHS, *_GENERATED_RANGE))
+    is_held_out = Mentions(plan.novel_words, nltk_english()) if plan.novel_words else lambda thing: False
+    rows = generate_rows(model, plan.training, encoded, count, np.random.default_rng(settings.seed), is_held_out)
+    log(f"generated {len(rows):,} questions about things that are, and are not, in the photos")
+    return rows
+
+
+def _with_generated(
+    rows: Sequence[GeneratedRow], model: SingleModel, encoded: EncodedQuestions, ids: np.ndarray, shares: np.ndarray
+) -> tuple[EncodedQuestions, np.ndarray, np.ndarray]:
+    """Append generated rows to the encoded questions and to their targets."""
+    photos, questions, answers, is_ruled_out = zip(*rows, strict=True)
+    tokens = np.concatenate([encoded.tokens, model.metadata.vocabulary.encode(questions, model.max_words)])
+    ids, shares = (np.pad(array, [(0, len(rows)), (0, 0)]) for array in (ids, shares))
+    ids[-len(rows) :, 0] = [model.columns[answer] for answer in answers]
+    shares[-len(rows) :, 0] = np.where(is_ruled_out, -1, 1)
+    return EncodedQuestions(tokens, np.concatenate([encoded.photo, photos]), encoded.features), ids, shares
+
+
 def soft_cross_entropy(logits: tf.Tensor, ids: tf.Tensor, shares: tf.Tensor) -> tf.Tensor:
     """Return the mean cross-entropy against soft targets. Answers whose logits are masked are ignored.
 
     `ids` and `shares` are (questions, distinct answers of a row), as `answer_targets` returns them. The sum of a
-    row's shares is its weight.
+    row's shares is its weight. A row with one negative share rules that answer out, and any other is right.
     """
     shares *= tf.cast(tf.gather(tf.stop_gradient(logits), ids, batch_dims=1) > MASKED_LOGIT / 2, shares.dtype)
     weights = tf.reduce_sum(shares, axis=1)
@@ -69,7 +103,9 @@ def soft_cross_entropy(logits: tf.Tensor, ids: tf.Tensor, shares: tf.Tensor) -> 
     targets = tf.scatter_nd(
         tf.stack([rows, ids], axis=-1), tf.math.divide_no_nan(shares, weights[:, None]), tf.shape(logits)
     )
-    return tf.reduce_mean(weights * tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(targets), logits))
+    losses = tf.nn.softmax_cross_entropy_with_logits(tf.stop_gradient(targets), logits)
+    of_the_rest = -tf.math.log(1e-5 - tf.math.expm1(-losses))  # -log(1 - p), from -log(p)
+    return tf.reduce_mean(tf.abs(weights) * tf.where(weights < 0, of_the_rest, losses))
 
 
 def answer_targets(examples: Sequence[Example], answers: Sequence[str], soft: bool) -> tuple[np.ndarray, np.ndarray]:

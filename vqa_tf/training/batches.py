@@ -73,18 +73,27 @@ class ShuffledBatches:
     """Training batches that are reshuffled every epoch, and can start at any step.
 
     `photo` holds each row's photo index. `batch_of` makes a shard's batch from the positions of the whole batch's rows.
+    `pool` is the number of rows at the end that take turns, and the number of them in each epoch.
     """
 
     def __init__(
-        self, photo: np.ndarray, batch_size: int, seed: int, batch_of: Callable[[np.ndarray, Shard], Batch]
+        self,
+        photo: np.ndarray,
+        batch_size: int,
+        seed: int,
+        batch_of: Callable[[np.ndarray, Shard], Batch],
+        pool: tuple[int, int] = (0, 0),
     ) -> None:
-        self.steps_per_epoch = -(-len(photo) // batch_size)
+        pooled, from_pool = pool
+        regular = len(photo) - pooled
+        self.steps_per_epoch = -(-(regular + from_pool) // batch_size)
         self._batch_of = batch_of
 
         @functools.lru_cache(maxsize=1)
         def epoch_rows(epoch: int) -> list[np.ndarray]:
-            order = shuffled_by_photo(photo, batch_size, np.random.default_rng([seed, epoch]))
-            return np.array_split(order, self.steps_per_epoch)
+            rows = np.r_[:regular, regular + (epoch * from_pool + np.arange(from_pool)) % max(pooled, 1)]
+            order = shuffled_by_photo(photo[rows], batch_size, np.random.default_rng([seed, epoch]))
+            return np.array_split(rows[order], self.steps_per_epoch)
 
         self._epoch_rows = epoch_rows
 

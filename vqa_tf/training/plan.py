@@ -49,6 +49,7 @@ class Plan:
     validation: list[Example]
     metadata: ModelMetadata
     word_vectors: np.ndarray | None
+    novel_words: list[str]
 
     def initial_weights(self) -> Arrays:
         """Return the weights that do not start at random: from `--init`, the architecture and the word vectors."""
@@ -69,6 +70,10 @@ class Plan:
             rows.append([bytes_digest(weights.tobytes())])
         settings = self.settings.without_paths() | {"features": None, "recipe": None}
         del settings["question"], settings["first_index"]  # they act through the rows
+        if get_architecture(self.settings.arch).is_grounded:
+            settings["novel_words"] = self.novel_words
+        else:
+            del settings["phrases"], settings["absence"]
         features = [source.fingerprint for source in self.photo_inputs.sources]
         return digest(
             [
@@ -93,6 +98,7 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
         for_validation = DataSettings.within(settings).model_copy(update={"annotations": None})
         files.append(read_questions(settings.val, for_validation, need_answers=True))
     listed = read_phrases(settings.vocab) if settings.vocab else []
+    novel_words = read_phrases(settings.novel_words) if settings.novel_words else []
     if architecture.is_grounded:
         text_backbone(photo_inputs.sources)
     elif settings.answers == "open":
@@ -138,7 +144,7 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     if held_out:
         validation = without_training_rows(validation, metadata.trained_on, settings.val)
     _log_unlearnable(training, metadata, settings)
-    return Plan(settings, start, photo_inputs, training, validation, metadata, vectors)
+    return Plan(settings, start, photo_inputs, training, validation, metadata, vectors, novel_words)
 
 
 def _log_unlearnable(examples: Sequence[Example], metadata: ModelMetadata, settings: TrainSettings) -> None:

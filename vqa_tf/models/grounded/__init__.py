@@ -11,12 +11,15 @@ from vqa_tf.text.answers import AnswerGroups, answer_key, commonest_answer, coun
 from vqa_tf.text.word_lists import general_list
 
 ARCHITECTURE = Architecture(
-    defaults={"features": "siglip", "embedding_size": 256, "max_answers": 3000, "learning_rate": 3e-3},
+    defaults={"features": "siglip", "embedding_size": 256, "max_answers": 3000, "learning_rate": 3e-3, "phrases": True},
     parts=("vector", "grid"),
     is_grounded=True,
+    extra_settings=("phrases", "absence", "novel_words"),
     default_epochs=8,
     default_batch_size=128,
 )
+
+ABSENT_ANSWERS = ("no", "0", "none")  # to a yes/no question, to a count, and to any other
 
 _MIN_SINGLE_THINGS, _MIN_SINGLE_SHARE = 5, 0.003
 
@@ -46,4 +49,5 @@ def grounded_answers(
     trained, taught, general = known
     if not is_open:
         return group_answers(ranked, [] if settings.answers == "train" else taught, [])
-    return group_answers([*ranked, *trained], taught, [*general, *things, *more_things])
+    required = ["yes", *ABSENT_ANSWERS] if settings.absence else []
+    return group_answers([*ranked, *trained, *required], taught, [*general, *things, *more_things])

@@ -8,7 +8,7 @@ import numpy as np
 from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.layers.dropout import Dropout
 from vqa_tf.layers.feature_scaler import FeatureScaler
-from vqa_tf.layers.words import PackedWords, TrimmedWords
+from vqa_tf.layers.words import JoinedPhrases, PackedWords, TrimmedWords
 from vqa_tf.models import blocks
 from vqa_tf.models.grounded.text_embeddings import TextEmbeddings, answer_text, embedded_texts
 from vqa_tf.models.network import Blueprint, Inputs, Outputs
@@ -30,6 +30,8 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
     row_of = {text: row for row, text in enumerate(embedded_texts(blueprint.vocabulary, blueprint.answers))}
     text_embeddings = TextEmbeddings(len(row_of), inputs.photos["vector_0"].shape[-1], name="lexicon")
     tokens = TrimmedWords()(inputs.tokens)
+    if settings.phrases:
+        tokens = JoinedPhrases(_phrases(blueprint, row_of), len(blueprint.vocabulary), name="phrases")(tokens)
     words, factors = text_embeddings(tokens)  # (questions, steps, width), (questions, steps)
     image_embeddings = _encode_photos(settings, inputs, text_embeddings)
     regions, photo, cells = map(inputs.for_questions, image_embeddings)
@@ -59,6 +61,20 @@ def build(blueprint: Blueprint, inputs: Inputs) -> Outputs:
         "words": word_influence / (ops.sum(word_influence, axis=1, keepdims=True) + 1e-12),
     }
     return Outputs(head(answer_query, evidence, pointers, tokens), image_embeddings, attention_maps)
+
+
+def _phrases(blueprint: Blueprint, row_of: dict[str, int]) -> dict[tuple[int, int], int]:
+    """Return the rows of the trained and taught answers of two words, by those words' ids.
+
+    A general answer may be one row's choice, which must not change how another row is read.
+    """
+    trained, taught, _ = blueprint.answer_groups.split(blueprint.answers)
+    ids, phrases = blueprint.vocabulary.ids, map(blueprint.vocabulary.tokenizer, [*trained, *taught])
+    return {
+        (ids[words[0]], ids[words[1]]): row_of[" ".join(words)]
+        for words in phrases
+        if len(words) == 2 and ids.keys() >= set(words)
+    }
 
 
 def _encode_photos(settings: ModelSettings, inputs: Inputs, text_embeddings: TextEmbeddings) -> list[Any]:

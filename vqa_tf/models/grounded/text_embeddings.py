@@ -1,13 +1,11 @@
 """The grounded model's frozen table of word and answer embeddings, which share a space with the photos."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from vqa_tf.core.tensorflow_setup import keras, tf
-from vqa_tf.features.backbone import text_backbone, text_vectors
-from vqa_tf.features.store import FeatureSource
 from vqa_tf.layers.feature_scaler import unit_length
 from vqa_tf.models.network import Blueprint
 from vqa_tf.text.answers import answer_key
@@ -96,15 +94,25 @@ class TextEmbeddings(keras.layers.Layer):
         return vectors, tf.gather(self.presence_factor.value, ids)
 
 
+def restored_vectors(arrays: Mapping[str, np.ndarray]) -> np.ndarray:
+    """Return the text tower's vectors, but for rounding, from a grounded model's weights."""
+    return (
+        arrays[TEXT_VECTORS] * (arrays["lexicon/text_deviation"] / _LEVELS_PER_DEVIATION) + arrays["lexicon/text_mean"]
+    )
+
+
 def fill_text_embeddings(
-    network: keras.Model, blueprint: Blueprint, sources: Sequence[FeatureSource], known: Mapping[str, np.ndarray]
+    network: keras.Model,
+    blueprint: Blueprint,
+    embed: Callable[[Sequence[str]], np.ndarray],
+    known: Mapping[str, np.ndarray],
 ) -> None:
-    """Fill the table of texts. `known` holds an earlier model's rows by text; only other texts need the text tower."""
+    """Fill the table of texts. `known` holds an earlier model's rows by text; only other texts go to `embed`."""
     text_embeddings, head = network.get_layer("lexicon"), network.get_layer("grounded_answers")
     rows = dict(known)
     texts = embedded_texts(blueprint.vocabulary, blueprint.answers)[len(SPECIAL_WORDS) :]
     if new := [text for text in texts if text not in rows]:
-        vectors = text_vectors(text_backbone(sources), new)
+        vectors = embed(new)
         if not known:
             text_embeddings.adapt_to_texts(vectors)
         rows.update(zip(new, text_embeddings.quantized(vectors), strict=True))
