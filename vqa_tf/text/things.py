@@ -9,7 +9,8 @@ from vqa_tf.text.word_lists import general_list
 
 _PEOPLE = ("person", "people", "man", "men", "woman", "women", "boy", "girl", "child", "children", "baby")
 _DEFINITE = frozenset(("the", "this", "that", "these", "those", "many"))
-_NOT_MODIFIERS = _DEFINITE | {"a", "an", "no", "in", "on", "at", "by", "to", "for", "under", "behind", "near", "over"}
+DETERMINERS = _DEFINITE | {"a", "an", "any", "some", "my", "his", "her", "their"}
+_NOT_MODIFIERS = DETERMINERS | {"no", "in", "on", "at", "by", "to", "for", "under", "behind", "near", "over"}
 
 
 class ThingFinder:

@@ -1,13 +1,15 @@
 """The grounded architecture, and the choice of its answers from the training data and the general word lists."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
+from pathlib import Path
 
 from vqa_tf.core.console import log
 from vqa_tf.data.example import Example
 from vqa_tf.models import Architecture
 from vqa_tf.settings.training import TrainSettings
 from vqa_tf.text.answers import AnswerGroups, answer_key, commonest_answer, count_answers, group_answers
+from vqa_tf.text.english import plural
 from vqa_tf.text.word_lists import general_list
 
 ARCHITECTURE = Architecture(
@@ -21,6 +23,8 @@ ARCHITECTURE = Architecture(
 
 ABSENT_ANSWERS = ("no", "0", "none")  # to a yes/no question, to a count, and to any other
 
+_SYNONYMS = Path(__file__).parents[2] / "text" / "synonyms.txt"
+_NOT_PLURALS = ("glasses", "shorts", "greens", "woods", "shades", "boxers", "trunks", "news", "sports", "whites")
 _MIN_SINGLE_THINGS, _MIN_SINGLE_SHARE = 5, 0.003
 
 
@@ -51,3 +55,18 @@ def grounded_answers(
         return group_answers(ranked, [] if settings.answers == "train" else taught, [])
     required = ["yes", *ABSENT_ANSWERS] if settings.absence else []
     return group_answers([*ranked, *trained, *required], taught, [*general, *things, *more_things])
+
+
+def synonym_groups(answers: Sequence[str]) -> list[list[int]]:
+    """Return the positions of answers that differ only in number, in the order around "and", or as listed synonyms."""
+    lines = _SYNONYMS.read_text().splitlines()
+    listed = [line.split(", ") for line in lines if not line.startswith("#")]
+    first_of = {name: names[0] for names in listed for name in names}
+    keys = [" and ".join(sorted(answer_key(answer).split(" and "))) for answer in answers]
+    nouns = {key for key in (*keys, *first_of) if len(key) > 2 and key.isascii() and key[-1].isalpha()}
+    singular_of = {form: noun for noun in sorted(nouns) if (form := plural(noun)) not in _NOT_PLURALS}
+    groups = defaultdict(list)
+    for position, key in enumerate(keys):
+        one = key if key in first_of else singular_of.get(key, key)
+        groups[first_of.get(one, one)].append(position)
+    return [group for group in groups.values() if len(group) > 1]
