@@ -122,7 +122,7 @@ def _evaluate_model(folder: Path, split: Split, options: dict[str, Any]) -> Scor
     """Return the table's columns for one model."""
     from vqa_tf.core.tensorflow_setup import keras
 
-    model = vqa_tf.load_model(folder)
+    model = vqa_tf.load_model(folder).as_written()  # the papers answer every row
     test_options: dict[str, Any] = _with_rule(options, split.test) | {"novel_words": split.novel_words}
     summary = vqa_tf.evaluate(split.test, model, **test_options)
     scores = scores_of(summary)
@@ -189,6 +189,8 @@ class RowTrainer:
                 start = {"init": self._autoencoder(row, features, common)}
             options: dict[str, Any] = self.tables["train"] | extra_settings | common | start
             options |= {"arch": row.arch, "features": features, "val": self.split.val}
+            if row.arch == "grounded":
+                options["novel_words"] = self.split.novel_words
             if row.word_vectors:
                 options["vectors"] = self.settings.glove if row.word_vectors == "glove" else self.settings.vectors
             members.append(vqa_tf.train(self.split.train, **options))

@@ -27,6 +27,7 @@ from vqa_tf.training.absence import things_shown
 PHOTOS_PER_FILE = 250
 BLIP_SIZE = 224  # COCO's photos are no larger here, and it costs a third as much as 384
 
+_MIN_SCORE = 0.05  # the search for weaker runners-up would cost more than the rest
 _MOVED, _GENERATED = 18, 3  # questions about each photo
 _TRIED_SOURCES, _BEST_PHOTOS = 12_000, 3
 _MAX_WORD_SHARE = 0.02  # a word about more of the photos than this says little about any one
@@ -140,5 +141,5 @@ def labelled(questions: Path) -> Path:
     """Return the table of BLIP's answers to a file of questions. A stopped job resumes."""
     table = questions.with_name(questions.name.replace("questions", "labels"))
     if not table.exists():
-        vqa_tf.predict(questions, Blip(size=BLIP_SIZE), out=table)
+        vqa_tf.predict(questions, Blip(size=BLIP_SIZE, min_runner_up_score=_MIN_SCORE), out=table)
     return table

@@ -71,6 +71,7 @@ def describe(model: KerasModel, source: Path, folder: Path) -> dict[str, Any]:
         "source": {"folder": relative(source), "digest": folder_digest(source)},
         "tokenizer": dataclasses.asdict(model.metadata.vocabulary.tokenizer),
         "max_words": model.max_words,
+        "answer_groups": dataclasses.asdict(model.metadata.groups),
         "pixels": {name: dataclasses.asdict(preprocessing) for name, preprocessing in pixel_inputs(model).items()},
         "vectors": {
             f"vector_{index}": {"size": photo_source.shapes["vector"][0], "file": photo_source.name}

@@ -10,7 +10,7 @@ from vqa_tf.answering.keras_model import KerasModel
 from vqa_tf.core.graphs import as_inputs
 from vqa_tf.core.litert import suppress_native_logs
 from vqa_tf.core.outputs import write_text
-from vqa_tf.core.tensorflow_setup import tf
+from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.exports.description import Case, feature_extractor, pixel_inputs, vector_specs
 from vqa_tf.exports.graph_images import decode_photos
 from vqa_tf.exports.scripts import standalone
@@ -36,9 +36,13 @@ def write_saved_model(model: KerasModel, folder: Path) -> None:
         network = model.network.full_model
         logits = network(as_inputs(network, {"tokens": tokens, "photo_index": photo_index, **features}))
         all_scores = tf.where(ok[:, None], model.probabilities(logits), 0.0)
-        scores, best = tf.math.top_k(all_scores, min(TOP, len(model.metadata.answers)))
+        scores, best = tf.math.top_k(
+            model.metadata.synonyms.merged(all_scores, keras.ops), min(TOP, len(model.metadata.answers))
+        )
         answers = tf.where(ok[:, None], tf.gather(model.metadata.answers, best), "")
-        return {"answers": answers, "scores": scores, "all_scores": all_scores, "ok": ok}
+        fits = tf.strings.length(tf.strings.regex_replace(words, "[^ ]", "")) < model.max_words
+        fully_read = fits & tf.reduce_all(tokens != UNKNOWN, axis=1)
+        return {"answers": answers, "scores": scores, "all_scores": all_scores, "ok": ok, "fully_read": fully_read}
 
     def from_features(question: tf.Tensor, **features: tf.Tensor) -> Tensors:
         return answer(question, features, tf.range(tf.size(question)), _are_finite(question, features))

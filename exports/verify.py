@@ -17,7 +17,7 @@ from vqa_tf.answering.keras_model import KerasModel
 from vqa_tf.answering.loading import model_folder
 from vqa_tf.core.arrays import factorize
 from vqa_tf.core.errors import UserError
-from vqa_tf.core.manifest import MANIFEST, load_manifest, possible_digests, read_manifest
+from vqa_tf.core.manifest import MANIFEST, READY, load_manifest, possible_digests, read_manifest
 from vqa_tf.core.outputs import scratch_folder, write_json
 from vqa_tf.data.checking import valid_examples
 from vqa_tf.data.example import Example
@@ -116,6 +116,11 @@ def verify(export: str | Path, data: str | Path | None = None, **options: Unpack
         raise UserError(f"The model that {export} was made from is no longer at {source}; give it with --model.")
     model = load_folder(source, settings.precomputed)
     if origin["digest"] not in possible_digests(source):
+        if source.resolve() == READY.resolve():
+            raise UserError(
+                f"The ready model that {export} was made from has since been replaced, so the two cannot be compared; "
+                "the export still works, or export the new ready model."
+            )
         raise UserError(f"{export} was not made from {source}; give its own source with --model.")
     with scratch_folder() as scratch:
         return Reference(model.keras_model, source, Path(data) if data else None, settings, scratch).compare(folder)

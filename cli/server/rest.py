@@ -3,14 +3,14 @@
 import functools
 import math
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
 
-from vqa_tf.answering.answerer import Answerer, Query, Ranking
+from vqa_tf.answering.answerer import NOT_SURE, Answerer, Candidate, Query, Ranking
 from vqa_tf.answering.exports import FROM_FEATURES, FROM_PHOTO, MODEL_NAME, TOP
 from vqa_tf.cli.hosting import RequestError, json_reply
 from vqa_tf.cli.server.batcher import Batcher, Outcome
@@ -74,7 +74,8 @@ def predict(batcher: Batcher, body: bytearray) -> dict[str, Any]:
 
     in_rows = "instances" in request
     del request  # its copy of the photos need not wait for the model
-    predictions = [_prediction(outcome, batcher.answerer.answers) for outcome in batcher.submit(rows).result()]
+    outcomes = zip(rows, batcher.submit(rows).result(), strict=True)
+    predictions = [_prediction(query, outcome, batcher.answerer) for query, outcome in outcomes]
     if in_rows:
         return {"predictions": predictions}
     return {"outputs": {name: [prediction[name] for prediction in predictions] for name in predictions[0]}}
@@ -100,17 +101,20 @@ def _instances(request: dict[str, Any], names: Collection[str]) -> list[dict[str
     return [dict(zip(names, values, strict=True)) for values in zip(*columns, strict=True)]
 
 
-def _prediction(outcome: Outcome, answers: Sequence[str]) -> dict[str, Any]:
+def _prediction(query: Query, outcome: Outcome, answerer: Answerer) -> dict[str, Any]:
     """Return one row of the response. Only a model with a fixed list of `answers` has `all_scores`."""
     if isinstance(outcome, Exception) and not isinstance(outcome, UserError):  # our fault, not the row's
         raise outcome
+    answers = answerer.answers
     ranking = outcome if isinstance(outcome, Ranking) else Ranking([], all_scores=np.zeros(len(answers)))
-    padding = min(TOP, len(answers) or TOP) - len(ranking.candidates)  # every row of a tensor has one length
+    candidates = [Candidate(NOT_SURE, 0)] if ranking.is_declined else ranking.candidates
+    padding = min(TOP, len(answers) or TOP) - len(candidates)  # every row of a tensor has one length
     return {
-        "answers": [candidate.answer for candidate in ranking.candidates] + [""] * padding,
-        "scores": [candidate.score or 0.0 for candidate in ranking.candidates] + [0.0] * padding,
+        "answers": [candidate.answer for candidate in candidates] + [""] * padding,
+        "scores": [candidate.score or 0.0 for candidate in candidates] + [0.0] * padding,
         **({"all_scores": ranking.all_scores.tolist()} if answers and ranking.all_scores is not None else {}),
         "ok": ranking is outcome,
+        "fully_read": ranking is outcome and not (ranking.note or answerer.unknown_words(query.question)),
     }
 
 
@@ -133,6 +137,7 @@ def model_metadata(answerer: Answerer, version: str) -> dict[str, Any]:
         "scores": ("DT_FLOAT", (min(TOP, count or TOP),)),
         **({"all_scores": ("DT_FLOAT", (count,))} if count else {}),
         "ok": ("DT_BOOL", ()),
+        "fully_read": ("DT_BOOL", ()),
     }
     photo_inputs: dict[str, Tensors] = {FROM_PHOTO: {"image_bytes": ("DT_STRING", ())}}
     if shapes := answerer.feature_shapes:

@@ -14,7 +14,7 @@ from starlette.types import ASGIApp
 
 from vqa_tf.answering.answerer import Answerer, Query
 from vqa_tf.answering.exports import FROM_FEATURES, MODEL_NAME
-from vqa_tf.answering.loading import ModelLike, load_model
+from vqa_tf.answering.loading import ModelLike, load_for
 from vqa_tf.cli import hosting
 from vqa_tf.cli.server.batcher import Batcher
 from vqa_tf.cli.server.bodies import RequestLimiter
@@ -69,7 +69,7 @@ def running(model: ModelLike = None, **options: Unpack[ServeOptions]) -> Iterato
     with hosting.listen(settings.host, settings.port) as listener:  # first, so that a busy port is known at once
         host, port = listener.getsockname()[:2]
         bound = ipaddress.ip_address(host)
-        answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)
+        answerer = load_for(model, settings)
         _warm_up(answerer)
         if not bound.is_loopback:
             log(f"anyone who can reach port {port} of this machine can use the model; there is no password")

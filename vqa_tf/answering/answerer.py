@@ -1,5 +1,6 @@
 """The one interface through which every command gets answers, whatever `--model` names."""
 
+import textwrap
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -62,22 +63,28 @@ class Ranking:
         unscored: The query's choices that the model cannot score.
         all_scores: A classifier's score for each of its `answers`. `answer_examples` leaves it out.
         attention: Where the model looked, if that was asked for.
+        note: What was changed in reading the question, or why it was declined.
+        is_declined: True if the model could not read the question. It then has no candidates.
     """
 
     candidates: list[Candidate]
     unscored: Sequence[str] = ()
     all_scores: np.ndarray | None = None
     attention: Attention | None = None
+    note: str | None = None
+    is_declined: bool = False
 
     def is_sure(self, min_score: float) -> bool:
-        """Return False if the best answer, or the lack of one, scores below `min_score`."""
+        """Return False if the question was declined, or if the best answer or its lack scores below `min_score`."""
+        if self.is_declined:
+            return False
         score = self.candidates[0].score if self.candidates else 0
         if score is None and min_score:
             raise UserError("This model's server gives no scores; leave --min-score out.")
         return score is None or score >= min_score
 
     def best_answer(self, min_score: float = 0) -> str:
-        """Return the best answer, "not sure" if it scores below `min_score`, or an empty text if there is none."""
+        """Return the best answer, "not sure" if it is not `is_sure`, or an empty text if there is none."""
         if not self.is_sure(min_score):
             return NOT_SURE
         return self.candidates[0].answer if self.candidates else ""
@@ -123,6 +130,10 @@ class Answerer(ABC):
         """Return the file's examples, or raise one error that names every row that could not be answered."""
         return valid_examples([file], self.bad_photos)[0]
 
+    def as_written(self) -> Answerer:
+        """Return this model without its shortening, mending and declining of questions."""
+        return self
+
     def unknown_words(self, question: str) -> list[str]:
         """Return the words of `question` that the model does not know."""
         return []
@@ -167,3 +178,9 @@ def log_unscored(choices: Sequence[str]) -> None:
         shown, hidden = distinct[:_MAX_NAMED_CHOICES], len(distinct) - _MAX_NAMED_CHOICES
         more = f" and {hidden:,} more" if hidden > 0 else ""
         log(f"the model cannot score these choices: {', '.join(map(repr, shown))}{more}")
+
+
+def note_line(question: str, ranking: Ranking) -> str:
+    """Return a line that says how a question was read, or why it was declined."""
+    shown = repr(textwrap.shorten(question, 60, placeholder="..."))
+    return f"{shown}{f' gets {NOT_SURE!r}' if ranking.is_declined else ''}: {ranking.note}"

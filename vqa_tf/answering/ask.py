@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Unpack
 
-from vqa_tf.answering.answerer import Answerer, Candidate, Ranking, log_unscored
+from vqa_tf.answering.answerer import Answerer, Candidate, Ranking, log_unscored, note_line
 from vqa_tf.answering.labelling import Journal, PhotoJob, check_new_table, open_journal, save_table, table_row
-from vqa_tf.answering.loading import ModelLike, load_model
+from vqa_tf.answering.loading import ModelLike, load_for
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import exists
@@ -32,11 +32,12 @@ class Reply:
 
     Attributes:
         question: The question as it was asked.
-        answer: The best answer, or "not sure" if its score is below `min_score`.
+        answer: The best answer, or "not sure" if its score is below `min_score` or the question cannot be read.
         score: The best answer's score from 0 to 1, or None if a remote model gives none.
         top: The best answers with their scores, best first.
         unknown_words: The words of the question that the model does not know.
         image: The photo's path or, for a photo in memory, its position among the photos, from 0.
+        note: What was changed in reading the question, or why it could not be read.
     """
 
     question: str
@@ -45,22 +46,26 @@ class Reply:
     top: list[Candidate]
     unknown_words: list[str]
     image: str | int = 0
+    note: str | None = None
 
     @classmethod
     def of(cls, question: str, ranking: Ranking, answerer: Answerer, min_score: float, image: str | int = 0) -> Reply:
         """Make a reply from a ranking. A fixed list of answers that has none of the choices is the user's mistake."""
-        if answerer.answers and not ranking.candidates:
+        if answerer.answers and not (ranking.candidates or ranking.is_declined):
             choices = ", ".join(map(repr, ranking.unscored))
             raise UserError(f"The model can score none of {choices} for {question!r}; leave --choice out.")
         score = ranking.candidates[0].score if ranking.candidates else None
         unknown_words = answerer.unknown_words(question)
-        return cls(question, ranking.best_answer(min_score), score, ranking.candidates, unknown_words, image)
+        answer = ranking.best_answer(min_score)
+        return cls(question, answer, score, ranking.candidates, unknown_words, image, ranking.note)
 
     def __str__(self) -> str:
         width = max((len(candidate.answer) for candidate in self.top), default=0)
         lines = [f"{self.question}  {self.answer or '(no answer)'}"]
         lines += [f"  {entry.answer:<{width}}  {entry.score:.2f}" for entry in self.top if entry.score is not None]
-        if self.unknown_words:
+        if self.note:
+            lines.append(f"  {self.note}")
+        if self.unknown_words and self.top:  # a declined question's note names them
             lines.append(f"  words that the model does not know: {', '.join(self.unknown_words)}")
         return "\n".join(lines)
 
@@ -110,7 +115,7 @@ def ask_each(
     _check_outputs(settings, photos, len(photos) * len(questions))
     if not questions or not photos:
         return
-    answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)
+    answerer = load_for(model, settings)
     if settings.explain and not answerer.has_attention:
         raise UserError("--explain needs the folder of a model with attention, such as grounded; this one shows none.")
     for path in photos:  # a model on precomputed vectors needs no file
@@ -119,10 +124,14 @@ def ask_each(
 
     def replies(journal: Journal | None) -> Iterator[tuple[Reply, Ranking]]:
         unscored: dict[str, None] = {}
+        noted = set()
         explain = bool(settings.explain)
         job = PhotoJob(answerer, questions, settings.choice, settings.top, journal, is_many, explain)
         for image, question, ranking in job.run(photos):
             on_reply(reply := Reply.of(question, ranking, answerer, settings.min_score, image))
+            if ranking.note and (is_many or settings.out) and question not in noted:
+                noted.add(question)
+                log(note_line(question, ranking))
             unscored |= dict.fromkeys(ranking.unscored)
             yield reply, ranking
         log_unscored(list(unscored))
@@ -166,8 +175,9 @@ def _check_outputs(settings: AskSettings, photos: Sequence[PhotoLike], rows: int
 def _draw_attention(photo: Photo, results: Sequence[tuple[Reply, Ranking]], path: Path, overwrite: bool) -> None:
     from vqa_tf.answering.attention import attention_picture
 
-    attentions = [ranking.attention for _, ranking in results if ranking.attention]
-    captions = [f"{reply.answer} ({reply.score:.0%})" for reply, _ in results]
+    if not (attentions := [ranking.attention for _, ranking in results if ranking.attention]):
+        raise UserError(f"There is nothing to explain, as {results[0][1].note}.")
+    captions = [f"{reply.answer} ({reply.score:.0%})" for reply, ranking in results if ranking.attention]
     write_files({path: attention_picture(open_photo(photo), attentions, captions)}, overwrite=overwrite)
 
 

@@ -15,11 +15,11 @@ from vqa_tf.answering.answerer import Answerer, Candidate, Query, Ranking
 from vqa_tf.answering.blip_runtime import BlipRuntime, EncodedQuestions, Memory, Prefix, Tokens
 from vqa_tf.backbones.catalogue import BLIP, PretrainedWeights
 from vqa_tf.core.arrays import chunked
-from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import bytes_digest
 from vqa_tf.data.images import Photo, open_photo, photo_bytes
 from vqa_tf.text.answers import answer_key
+from vqa_tf.text.long_questions import asking_part
 
 SIZES = range(32, 769, 16)
 PRECISIONS = ("int8", "float32")
@@ -31,7 +31,6 @@ MIN_RUNNER_UP_SCORE = 0.001
 _MAX_QUESTIONS = 16  # in one pack, whose self-attention costs the square of its length
 _MAX_PREFIXES = 128  # in one call of the decoder; each gets a row of 30,524 logits
 _LABEL_SMOOTHING = 0.1
-_SENTENCE_BREAK = re.compile(r"(?<=[.?!])\s+|\n")
 _PUNCTUATION = [  # the tokeniser puts spaces around every mark
     (re.compile(pattern), replacement)
     for pattern, replacement in (
@@ -57,6 +56,7 @@ class Blip(Answerer):
         size: The side in pixels that photos are resized to. BLIP was trained at 384; 224 is faster and less accurate.
         precision: "int8", or "float32", which is slower and needs more memory.
         weights: The repository that holds the weights and the tokeniser.
+        min_runner_up_score: The lowest score of a runner-up. A higher one ends the search for them sooner.
 
     Example:
         >>> vqa_tf.ask("zebra.jpg", "What animal is this?", Blip(size=224))[0].answer
@@ -66,12 +66,19 @@ class Blip(Answerer):
     name = "blip"
     photos_per_batch = 1
 
-    def __init__(self, size: int = 384, precision: str = "int8", weights: PretrainedWeights = BLIP) -> None:
+    def __init__(
+        self,
+        size: int = 384,
+        precision: str = "int8",
+        weights: PretrainedWeights = BLIP,
+        min_runner_up_score: float = MIN_RUNNER_UP_SCORE,
+    ) -> None:
         if size not in SIZES:
             raise UserError(f"BLIP's size must be a multiple of 16 from {SIZES[0]} to {SIZES[-1]}, not {size!r}.")
         if precision not in PRECISIONS:
             raise UserError(f"BLIP's precision must be {' or '.join(PRECISIONS)}, not {precision!r}.")
         self.size, self.precision, self._weights = size, precision, weights
+        self.min_runner_up_score = min_runner_up_score
         self._tokenizer = _load_tokenizer(weights)
         special = map(self._special_token, ("[CLS]", "[SEP]", "[UNK]", "[PAD]", "[MASK]"))
         self._first, self._end, self._unknown, *unused = special
@@ -81,7 +88,7 @@ class Blip(Answerer):
 
     @property
     def fingerprint(self) -> str:
-        return f"blip {self._weights.revision} {self.size} {self.precision}"
+        return f"blip {self._weights.revision} {self.size} {self.precision} {self.min_runner_up_score}"
 
     @functools.cached_property
     def _runtime(self) -> BlipRuntime:
@@ -97,13 +104,13 @@ class Blip(Answerer):
         rows_by_photo: dict[Photo, list[int]] = defaultdict(list)
         for row, query in enumerate(queries):
             rows_by_photo[query.photo].append(row)
-        for note in filter(None, map(self.note, dict.fromkeys(query.question for query in queries))):
-            log(note)
         rankings: dict[int, Ranking] = {}
         for photo, rows in rows_by_photo.items():
             memory = self._encode_photo(photo)
             for pack in chunked(rows, _MAX_QUESTIONS):
                 rankings.update(zip(pack, self._answer_pack(memory, [queries[row] for row in pack], top), strict=True))
+        for row, query in enumerate(queries):
+            rankings[row].note = self.note(query.question)
         return [rankings[row] for row in range(len(queries))]
 
     def unknown_words(self, question: str) -> list[str]:
@@ -115,14 +122,11 @@ class Blip(Answerer):
         """Return a sentence that says what BLIP reads of `question`, if that is not all of it."""
         if (shortened := self._shorten(question)) == question:
             return None
-        return f"a question is too long for BLIP, which reads about 25 words, so it was read as {shortened!r}"
+        return f"the question is too long for BLIP, which reads about 25 words, so it was read as {shortened!r}"
 
     def _shorten(self, question: str) -> str:
         """Reduce a long text to its last question, and cut that if it is still too long."""
-        if len(self._tokenize(question)) <= MAX_QUESTION_TOKENS:
-            return question
-        sentences = [part.strip() for part in _SENTENCE_BREAK.split(question) if any(map(str.isalnum, part))]
-        sentence = ([part for part in sentences if part.endswith("?")] or sentences or [question])[-1]
+        sentence = asking_part(question, lambda part: len(self._tokenize(part)) <= MAX_QUESTION_TOKENS)
         offsets = self._tokenizer.encode(sentence, add_special_tokens=False).offsets
         return sentence if len(offsets) <= MAX_QUESTION_TOKENS else sentence[: offsets[MAX_QUESTION_TOKENS - 1][1]]
 
@@ -145,7 +149,7 @@ class Blip(Answerer):
         tokens = [(self._first, *self._tokenize(self._shorten(query.question)), self._end) for query in queries]
         questions = self._runtime.encode_questions(photo, tokens)
         searches = {
-            index: AnswerSearch(top, self._end, self._detokenize)
+            index: AnswerSearch(top, self._end, self._detokenize, self.min_runner_up_score)
             for index, query in enumerate(queries)
             if not query.choices
         }
@@ -199,8 +203,10 @@ class AnswerSearch:
     `next_prefixes` and passes each result to `extend`, until no prefix is left.
     """
 
-    def __init__(self, top: int, end_token: int, detokenize: Callable[[Tokens], str]) -> None:
-        self.top, self.end_token, self.detokenize = top, end_token, detokenize
+    def __init__(
+        self, top: int, end_token: int, detokenize: Callable[[Tokens], str], min_score: float = MIN_RUNNER_UP_SCORE
+    ) -> None:
+        self.top, self.end_token, self.detokenize, self.min_score = top, end_token, detokenize, min_score
         self._greedy: Tokens = ()
         self._best: str | None = None
         self._scores: dict[Tokens, float] = {(): 0.0}  # log-probabilities, as are all the scores here
@@ -255,7 +261,7 @@ class AnswerSearch:
         if self.top == 1:
             return math.inf
         others = self._runners_up()
-        return others[-1][1] if len(others) == self.top - 1 else math.log(MIN_RUNNER_UP_SCORE)
+        return others[-1][1] if len(others) == self.top - 1 else math.log(self.min_score)
 
 
 def unsmoothed_log_softmax(logits: np.ndarray) -> np.ndarray:

@@ -16,6 +16,8 @@ import numpy as np
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.litert import CORES, signature_runner
 from vqa_tf.data.images import Photo, Preprocessing, open_photo
+from vqa_tf.text.long_questions import asking_part
+from vqa_tf.text.synonyms import SYNONYMS, Synonyms
 from vqa_tf.text.tokenizer import Tokenizer, Vocabulary, question_problem
 
 PHOTO_MODEL, ANSWER_MODEL = "photo.tflite", "answer.tflite"
@@ -37,7 +39,7 @@ class Bundle:
                 "use the run.py that came with it."
             )
         # The names are ours, not the manifest's, which could lead outside the folder.
-        for name in (PHOTO_MODEL, ANSWER_MODEL, "vocabulary.json", "answers.json", "trained_on.npz"):
+        for name in (PHOTO_MODEL, ANSWER_MODEL, "vocabulary.json", "answers.json", SYNONYMS, "trained_on.npz"):
             checksum = hashlib.sha256((folder / name).read_bytes()).hexdigest() if (folder / name).is_file() else None
             if checksum != self.manifest["sha256"].get(name):
                 raise UserError(f"{folder / name} is missing or damaged; copy the bundle again.")
@@ -51,6 +53,8 @@ class Bundle:
         tokenizer = Tokenizer(self.manifest["tokenizer"]["separators"], self.manifest["tokenizer"]["singles"])
         self.vocabulary = Vocabulary(json.loads((folder / "vocabulary.json").read_bytes()), tokenizer)
         self.answers: list[str] = json.loads((folder / "answers.json").read_bytes())
+        groups = json.loads((folder / SYNONYMS).read_bytes()) if (folder / SYNONYMS).is_file() else []
+        self.synonyms = Synonyms(groups, self.answers)
         self._answer_model = signature_runner(folder / ANSWER_MODEL, threads=1)  # too small for more
 
     @functools.cached_property
@@ -69,6 +73,22 @@ class Bundle:
         """Return a score for each of `answers`."""
         tokens = self.vocabulary.encode([question], self.manifest["max_words"])
         return self._answer_model(tokens=tokens, **image_embeddings)["scores"][0]
+
+    def reply(self, image_embeddings: Mapping[str, np.ndarray], question: str) -> str:
+        """Return the best answer and its score as text, followed by any part of the question that was not read."""
+
+        def fits(text: str) -> bool:
+            return len(self.vocabulary.tokenizer(text)) <= self.manifest["max_words"]
+
+        if not fits(text := asking_part(question, fits)):
+            return f"not sure; the model reads {self.manifest['max_words']} words at most"
+        scores = self.synonyms.merged(self.answer(image_embeddings, text)[None])[0]
+        parts = [f"{self.answers[scores.argmax()]} ({scores.max():.2f})"]
+        if text != question:
+            parts.append(f"only {text!r} was read")
+        if unknown := self.vocabulary.unknown_words(text):
+            parts.append(f"words that the model does not know: {', '.join(unknown)}")
+        return "; ".join(parts)
 
 
 def timed(milliseconds: list[float], function: Callable[..., Any], *arguments: Any) -> Any:
@@ -122,8 +142,7 @@ def run_bundle(folder: Path) -> None:
         for question in arguments.questions or [""]:
             if problem := question_problem(question):
                 raise UserError(f"Cannot ask {question[:40]!r}: {problem}.")
-            scores = bundle.answer(image_embeddings, question)
-            print(f"{question}  {bundle.answers[scores.argmax()]} ({scores.max():.2f})")
+            print(f"{question}  {bundle.reply(image_embeddings, question)}")
     except UserError as error:
         sys.exit(str(error))
     except (OSError, ValueError, LookupError, TypeError, AttributeError) as error:

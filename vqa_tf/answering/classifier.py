@@ -1,14 +1,17 @@
 """Answerers that score a fixed list of answers, and the ranking of those scores."""
 
+import copy
 import functools
 from abc import abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from vqa_tf.answering.answerer import Answerer, Candidate, Query, Ranking, batches_by_photo
 from vqa_tf.answering.metadata import ModelMetadata
+from vqa_tf.answering.question_reader import QuestionReader, Reading
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.example import Example
 from vqa_tf.data.images import Photo
@@ -24,10 +27,12 @@ ScoreBatches = Iterator[tuple[np.ndarray, np.ndarray]]  # positions among the ex
 class Classifier(Answerer):
     """An answerer with a probability for each answer of a fixed list: a model folder or an export.
 
-    A subclass needs only `metadata` and `score`.
+    A subclass needs only `metadata`, `max_words` and `score`.
     """
 
     metadata: ModelMetadata
+    max_words: int
+    _is_literal = False
 
     @abstractmethod
     def score(self, photos: Sequence[Photo], questions: Sequence[str]) -> np.ndarray:
@@ -59,27 +64,52 @@ class Classifier(Answerer):
     def trained_on(self) -> TrainingHashes:
         return self.metadata.trained_on
 
+    def as_written(self) -> Classifier:
+        literal = copy.copy(self)
+        literal._is_literal = True
+        return literal
+
+    def read(self, question: str) -> Reading:
+        """Return what this model makes of a question."""
+        return Reading(question) if self._is_literal else self._reader(question)
+
+    @functools.cached_property
+    def _reader(self) -> QuestionReader:
+        return QuestionReader(self.metadata, self.max_words)
+
     def unknown_words(self, question: str) -> list[str]:
-        return self.metadata.vocabulary.unknown_words(question)
+        return self.metadata.vocabulary.unknown_words(self.read(question).text)
 
     def answer(self, queries: Sequence[Query], top: int, *, explain: bool = False) -> list[Ranking]:
+        readings = [self.read(query.question) for query in queries]
+        queries = [replace(query, question=reading.text) for query, reading in zip(queries, readings, strict=True)]
         rankings: dict[int, Ranking] = {}
         for model, rows in self._split_by_choices(queries):
             with_features = [row for row in rows if queries[row].features is not None]
             for group in filter(None, ([row for row in rows if queries[row].features is None], with_features)):
                 rankings.update(zip(group, model._answer([queries[row] for row in group], top, explain), strict=True))
-        return [rankings[row] for row in range(len(queries))]
+        return [_with_note(rankings[row], reading) for row, reading in enumerate(readings)]
 
     def answer_examples(self, examples: Sequence[Example], top: int) -> Iterator[tuple[np.ndarray, list[Ranking]]]:
+        questions = dict.fromkeys(example.question for example in examples)
+        if noted := {text: reading for text in questions if (reading := self.read(text)).note}:
+            readings = {row: noted[each.question] for row, each in enumerate(examples) if each.question in noted}
+            examples = list(examples)
+            for row, reading in readings.items():
+                examples[row] = examples[row]._replace(question=reading.text)
         for model, rows in self._split_by_choices(examples):
             group, positions = [examples[row] for row in rows], np.array(rows)
             for batch, scores in model.score_examples(group):
-                yield positions[batch], model.rank(scores, [group[row].choices for row in batch.tolist()], top)
+                rankings = model.rank(scores, [group[row].choices for row in batch.tolist()], top)
+                if noted:
+                    rankings = list(map(_with_note, rankings, map(readings.get, positions[batch].tolist())))
+                yield positions[batch], rankings
 
     def rank(self, scores: np.ndarray, choices: Sequence[Sequence[str]], top: int) -> list[Ranking]:
         """Rank each row of `scores` (questions, answers), among that row's `choices` if it has any."""
-        best = _best_columns(scores, top)
-        rows = zip(best.tolist(), np.take_along_axis(scores, best, axis=1).tolist(), choices, strict=True)
+        merged = self.metadata.synonyms.merged(scores)
+        best = _best_columns(merged, top)
+        rows = zip(best.tolist(), np.take_along_axis(merged, best, axis=1).tolist(), choices, strict=True)
         name_of = self.answers.__getitem__
         return [
             self._rank_choices(scores[row], row_choices, top)
@@ -133,6 +163,15 @@ class Classifier(Answerer):
     def columns(self) -> dict[str, int]:
         """Each answer's column in the scores, by its `answer_key`."""
         return {answer_key(answer): column for column, answer in enumerate(self.answers)}
+
+
+def _with_note(ranking: Ranking, reading: Reading | None) -> Ranking:
+    """Return the ranking with its reading's note, and with no answer if the question was declined."""
+    if reading and reading.is_declined:
+        all_scores = None if ranking.all_scores is None else np.zeros_like(ranking.all_scores)
+        return Ranking([], all_scores=all_scores, note=reading.note, is_declined=True)
+    ranking.note = reading.note if reading else None
+    return ranking
 
 
 def _best_columns(scores: np.ndarray, top: int) -> np.ndarray:

@@ -47,7 +47,7 @@ class ExportAnswerer(Classifier):
         # A bundle's runner checks its files.
         is_saved_model = read_manifest(self.folder)["kind"] == "savedmodel"
         self.manifest = load_manifest(self.folder, "savedmodel", "tflite", check_files=is_saved_model)
-        self.metadata = ModelMetadata.load(self.folder, self.manifest)
+        self.metadata, self.max_words = ModelMetadata.load(self.folder, self.manifest), self.manifest["max_words"]
         self._precomputed = precomputed
         self._vector_names = {name: str(entry["file"]) for name, entry in self.manifest["vectors"].items()}
         self.needs_pixels = bool(self.manifest["pixels"])
@@ -70,7 +70,7 @@ class ExportAnswerer(Classifier):
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.manifest, [file.fingerprint for file in self._files().values()]])
+        return digest([self.manifest, [file.fingerprint for file in self._files().values()], self._is_literal])
 
 
 class TFLiteExport(ExportAnswerer):

@@ -38,7 +38,6 @@ class ModelFolder(Classifier):
     """
 
     photo_inputs: PhotoInputs
-    max_words: int
     photos_per_batch = 64
 
     def __init__(self, path: Path, manifest: dict[str, Any]) -> None:
@@ -75,7 +74,7 @@ class ModelFolder(Classifier):
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.digest, [source.fingerprint for source in self.photo_inputs.sources]])
+        return digest([self.digest, [source.fingerprint for source in self.photo_inputs.sources], self._is_literal])
 
     @property
     def feature_shapes(self) -> Mapping[str, tuple[int, ...]]:

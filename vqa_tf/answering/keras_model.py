@@ -25,6 +25,7 @@ from vqa_tf.features.backbone import text_backbone, text_vectors
 from vqa_tf.features.inputs import PhotoInputs
 from vqa_tf.features.store import PART_TYPES
 from vqa_tf.models import get_architecture
+from vqa_tf.models.grounded import synonym_groups
 from vqa_tf.models.grounded.text_embeddings import (
     PER_TEXT_WEIGHTS,
     TEXT_VECTORS,
@@ -134,9 +135,9 @@ class SingleModel(KerasModel):
         answers, groups = group_answers(trained, [*old_taught, *taught], [*old_general, *general])
         words = (word for phrase in taught for word in old.vocabulary.tokenizer(phrase))
         vocabulary = Vocabulary([*old.vocabulary.words, *words], old.vocabulary.tokenizer)
-        model = SingleModel(
-            self.settings, ModelMetadata(vocabulary, answers, old.trained_on, groups), self.photo_inputs
-        )
+        synonyms = synonym_groups(answers) if taught and old.synonym_groups else old.synonym_groups
+        metadata = ModelMetadata(vocabulary, answers, old.trained_on, groups, synonyms)
+        model = SingleModel(self.settings, metadata, self.photo_inputs)
         model.start_from(old, weights_of(self.network.full_model))
         model.temperature = self.temperature
         return model

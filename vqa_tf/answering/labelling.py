@@ -22,6 +22,8 @@ from vqa_tf.data.answer_table import COLUMNS, write_table
 from vqa_tf.data.images import open_photo
 from vqa_tf.data.photo_search import PhotoLike, as_photo
 
+_JOURNAL_VERSION = 2  # raise it when a line's fields change
+
 
 class Journal:
     """The rankings that a job has so far, in a JSON Lines file. Only their places in the file stay in memory.
@@ -31,7 +33,7 @@ class Journal:
     """
 
     def __init__(self, file: BinaryIO, answerer: Answerer, top: int) -> None:
-        self._file, self._job = file, [answerer.fingerprint, top]
+        self._file, self._job = file, [answerer.fingerprint, top, _JOURNAL_VERSION]
         self._offsets: dict[str, int] = {}
         file.seek(end := 0)
         for line in file:
@@ -58,13 +60,15 @@ class Journal:
         for key, ranking in zip(keys, rankings, strict=True):
             self._offsets[key] = self._file.seek(0, os.SEEK_END)
             candidates = [(candidate.answer, candidate.score) for candidate in ranking.candidates]
-            self._file.write(json.dumps([key, candidates, ranking.unscored]).encode() + b"\n")
+            self._file.write(
+                json.dumps([key, candidates, ranking.unscored, ranking.note, ranking.is_declined]).encode() + b"\n"
+            )
         self._file.flush()
 
     def __getitem__(self, key: str) -> Ranking:
         self._file.seek(self._offsets[key])
-        _, candidates, unscored = json.loads(self._file.readline())
-        return Ranking([Candidate(*candidate) for candidate in candidates], unscored)
+        _, candidates, unscored, note, is_declined = json.loads(self._file.readline())
+        return Ranking([Candidate(*candidate) for candidate in candidates], unscored, None, None, note, is_declined)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.manifest import MANIFEST, READY, read_manifest
 from vqa_tf.data.photo_search import is_url
+from vqa_tf.settings.answering import AnswerSettings
 from vqa_tf.settings.training import RUNS
 
 ModelLike = Answerer | str | Path | None
@@ -54,6 +55,12 @@ def load_model(
 
             return TFLiteExport(folder, vectors)
     return load_folder(folder, vectors)
+
+
+def load_for(model: ModelLike, settings: AnswerSettings) -> Answerer:
+    """Open a model with the settings of a command that answers."""
+    answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)
+    return answerer.as_written() if settings.as_written else answerer
 
 
 def is_named(model: str | Path | None, name: str) -> bool:

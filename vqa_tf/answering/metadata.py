@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from pydantic import TypeAdapter
 
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import check_zip_size, read_json
@@ -18,10 +19,12 @@ from vqa_tf.core.outputs import atomic, write_json
 from vqa_tf.data.signatures import SIGNATURE
 from vqa_tf.data.splitting import TrainingHashes
 from vqa_tf.text.answers import AnswerGroups, answer_key
+from vqa_tf.text.synonyms import SYNONYMS, Synonyms
 from vqa_tf.text.tokenizer import Tokenizer, Vocabulary, tokenize
 
 VOCABULARY, ANSWERS = "vocabulary.json", "answers.json"
 _HASHES = "trained_on.npz"
+_MAX_SYNONYMS = 100
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,12 @@ class ModelMetadata:
     trained_on: TrainingHashes
     groups: AnswerGroups = field(default_factory=AnswerGroups)
     """The sizes of the groups of answers. Only a grounded model has groups."""
+    synonym_groups: list[list[str]] = field(default_factory=list)
+    """Answers with one meaning, whose scores are added up. Only a grounded model with open answers has any."""
+
+    @functools.cached_property
+    def synonyms(self) -> Synonyms:
+        return Synonyms(self.synonym_groups, self.answers)
 
     @property
     def trainable_answers(self) -> list[str]:
@@ -47,6 +56,8 @@ class ModelMetadata:
     def save(self, folder: Path) -> None:
         write_json(folder / VOCABULARY, self.vocabulary.words, overwrite=True)
         write_json(folder / ANSWERS, self.answers, overwrite=True)
+        if self.synonym_groups:
+            write_json(folder / SYNONYMS, self.synonym_groups, overwrite=True)
         with atomic(folder / _HASHES) as scratch:
             np.savez(scratch, **vars(self.trained_on))
 
@@ -61,7 +72,8 @@ class ModelMetadata:
         if any(first > last for first, last in (*tokenizer.separators, *tokenizer.singles)):
             raise damaged(folder, "a range of its tokeniser runs backwards")
         vocabulary, answers = Vocabulary(_read_texts(folder, VOCABULARY), tokenizer), _read_texts(folder, ANSWERS)
-        return cls(vocabulary, answers, _read_hashes(folder), AnswerGroups(**manifest.get("answer_groups", {})))
+        groups = AnswerGroups(**manifest.get("answer_groups", {}))
+        return cls(vocabulary, answers, _read_hashes(folder), groups, _read_synonyms(folder, answers))
 
     @classmethod
     def fused(cls, members: Sequence[ModelMetadata]) -> ModelMetadata:
@@ -88,6 +100,19 @@ def _read_texts(folder: Path, name: str) -> list[str]:
     if not isinstance(texts, list) or not all(isinstance(text, str) for text in texts):
         raise damaged(folder, f"{name} is not a list of texts")
     return texts
+
+
+def _read_synonyms(folder: Path, answers: Sequence[str]) -> list[list[str]]:
+    if not (folder / SYNONYMS).exists():
+        return []
+    try:
+        groups = TypeAdapter(list[list[str]]).validate_python(read_json(folder / SYNONYMS))
+    except (UserError, ValueError) as error:
+        raise damaged(folder, error) from None
+    members = [answer for group in groups for answer in group]
+    if len(set(members).intersection(answers)) < len(members) or any(len(group) > _MAX_SYNONYMS for group in groups):
+        raise damaged(folder, f"{SYNONYMS} does not hold small groups of distinct answers")
+    return groups
 
 
 def _read_hashes(folder: Path) -> TrainingHashes:

@@ -6,9 +6,9 @@ from typing import Any, Unpack
 
 import numpy as np
 
-from vqa_tf.answering.answerer import Answerer, Ranking, log_unscored
+from vqa_tf.answering.answerer import Answerer, Ranking, log_unscored, note_line
 from vqa_tf.answering.labelling import Journal, check_new_table, open_journal, save_table, table_row
-from vqa_tf.answering.loading import ModelLike, load_model
+from vqa_tf.answering.loading import ModelLike, load_for
 from vqa_tf.core.console import log, progress_bar
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.outputs import check_writable, write_json
@@ -21,6 +21,7 @@ from vqa_tf.settings.answering import PredictSettings
 from vqa_tf.settings.options import PredictOptions
 
 _TABLE_TOP = 5
+_MAX_NOTES = 5
 
 
 def predict(data: str | Path, model: ModelLike = None, **options: Unpack[PredictOptions]) -> list[dict[str, Any]]:
@@ -48,7 +49,7 @@ def predict(data: str | Path, model: ModelLike = None, **options: Unpack[Predict
     file = read_questions(Path(data), settings, ignore_answers=True)
     if out and is_table:
         check_table_path(out, len(file.examples))
-    answerer = load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model)
+    answerer = load_for(model, settings)
     examples = _with_good_photos(file, answerer) if is_table else answerer.valid_examples(file)
     if not out:
         results = _official_results(file, examples, rank_examples(answerer, examples), settings.min_score)
@@ -86,12 +87,19 @@ def _answer_with_progress(
     answerer: Answerer, examples: Sequence[Example], top: int
 ) -> Iterator[tuple[np.ndarray, list[Ranking]]]:
     unscored: list[str] = []
+    noted: dict[int, Ranking] = {}
     with progress_bar("answering", total=len(examples), unit="question") as bar:
         for rows, rankings in answerer.answer_examples(examples, top):
             yield rows, rankings
             unscored += [choice for ranking in rankings for choice in ranking.unscored]
+            noted |= {row: ranking for row, ranking in zip(rows.tolist(), rankings, strict=True) if ranking.note}
             bar.update(len(rows))
     log_unscored(unscored)
+    for is_declined, outcome in ((False, "were shortened or mended"), (True, "could not be read")):
+        if found := sorted(row for row, ranking in noted.items() if ranking.is_declined == is_declined):
+            log(f"{len(found):,} of the questions {outcome} (--as-written answers them as they stand), such as:")
+            for row in found[:_MAX_NOTES]:
+                log(f"  {examples[row].origin}: {note_line(examples[row].question, noted[row])}")
 
 
 def _fill_journal(journal: Journal, answerer: Answerer, examples: Sequence[Example], top: int) -> list[str]:
@@ -119,6 +127,8 @@ def _official_results(
             # The official scripts refuse the whole file for one answer that is not among its choices.
             best = ranking.best_answer()
             result |= {"answer": best if best in example.choices else example.choices[0], "guess": True}
+        if ranking.note:
+            result["note"] = ranking.note
         if lacks_ids and not is_vizwiz:
             choices = {"choices": list(example.choices)} if example.choices else {}
             result["asked"] = {"image": relative(example.image), "question": example.question} | choices

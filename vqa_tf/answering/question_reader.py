@@ -49,8 +49,8 @@ def _is_foreign(words: Sequence[str]) -> bool:
 class QuestionReader:
     """A callable that gives the `Reading` of a question by a model with a fixed vocabulary."""
 
-    def __init__(self, metadata: ModelMetadata, max_words: int, is_grounded: bool) -> None:
-        self._metadata, self._max_words, self._is_grounded = metadata, max_words, is_grounded
+    def __init__(self, metadata: ModelMetadata, max_words: int) -> None:
+        self._metadata, self._max_words, self._is_grounded = metadata, max_words, bool(metadata.groups.trained)
         self._tokenizer, self._known = metadata.vocabulary.tokenizer, metadata.vocabulary.ids
 
     def __call__(self, question: str) -> Reading:

@@ -23,15 +23,16 @@ MANIFEST, HISTORY = "manifest.json", "history.csv"
 FORMAT_VERSION = 1
 MAX_JSON_BYTES = 50 * 10**6  # a list of three million words
 
-_JSON_FILES = (MANIFEST, "vocabulary.json", "answers.json")
+_JSON_FILES = (MANIFEST, "vocabulary.json", "answers.json", "synonyms.json")
 _SUBFOLDER = r"member_\d+|attributes-[^/]*|\d+|variables|test_cases"
 _STORED_FILE = re.compile(
-    rf"(({_SUBFOLDER})/)*((manifest|vocabulary|answers)\.json|weights\.safetensors|trained_on\.npz"
+    rf"(({_SUBFOLDER})/)*((manifest|vocabulary|answers|synonyms)\.json|weights\.safetensors|trained_on\.npz"
     r"|(photo|answer)\.tflite|saved_model\.pb|variables\.[^/]+)"
 )
 _PACKAGE = Path(__file__).parents[1]
 
 _CodePoint = Annotated[int, Field(ge=0, le=0x10FFFF)]
+_AnswerGroups = dict[Literal["trained", "taught"], NonNegativeInt]
 _Temperature = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
@@ -59,7 +60,7 @@ class _Autoencoder(TypedDict):
 
 class _Model(_Autoencoder):
     tokenizer: _Tokenizer
-    answer_groups: NotRequired[dict[Literal["trained", "taught"], NonNegativeInt]]
+    answer_groups: NotRequired[_AnswerGroups]
     temperature: _Temperature
     training: NotRequired[dict[str, Any]]
 
@@ -101,6 +102,7 @@ class _Export(TypedDict):
     pixels: dict[str, _Pixels]
     vectors: dict[str, _Vectors]
     features: dict[str, list[PositiveInt]]
+    answer_groups: NotRequired[_AnswerGroups]
 
 
 _SCHEMAS = {

@@ -28,6 +28,8 @@ class Example(NamedTuple):
     """The file and row to name in messages, such as "train.csv row 12"."""
     model: str | None = None
     """The model that gave the answer, or None if a person wrote or checked it."""
+    scores: tuple[tuple[str, float], ...] = ()
+    """That model's answer and its runners-up, each with its score, if the file gives them."""
 
 
 ANSWER_TYPES = ("yes/no", "number", "other")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from vqa_tf.data import tables
-from vqa_tf.data.answer_table import is_answer_table, is_checked
+from vqa_tf.data.answer_table import is_answer_table, is_checked, parse_alternatives, parse_score
 from vqa_tf.data.choices import ChoiceIndex
 from vqa_tf.data.columns import NUMBERED
 from vqa_tf.data.example import Example
@@ -57,7 +57,18 @@ def parse_example(
         (_text(values, group) or None) if group else None,
         origin,
         (sys.intern(_text(values, "model")) or None) if has_model else None,
+        _scores(values, answers) if has_model and values["model"] and not choices else (),
     )
+
+
+def _scores(values: dict[str, Any], answers: tuple[str, ...]) -> tuple[tuple[str, float], ...]:
+    """Return a model's answer and runners-up with their scores, or nothing if the row does not give them."""
+    runners_up = [(text, score) for text, score in parse_alternatives(values.get("alternatives")) if score]
+    best = parse_score(values.get("score"))
+    # An answer that is also a runner-up was typed over the model's own.
+    if not (best and runners_up and len(answers) == 1) or answer_key(answers[0]) in map(answer_key, dict(runners_up)):
+        return ()
+    return ((answers[0], best), *runners_up)
 
 
 def photo_of(cell: Any) -> str | Path:

@@ -45,6 +45,8 @@ def evaluate(
     """
     settings = EvaluateSettings.of(options)
     novel = (read_phrases(settings.novel_words), english or nltk_english()) if settings.novel_words else None
+    if novel:  # unknown words are the point of that protocol
+        settings = settings.model_copy(update={"as_written": True})
     sources = _answer_sources(model, settings)
     file = read_questions(Path(data), settings, need_answers=True)
     report = ReportFile.claim(settings.report, file, sources, settings) if settings.report else None

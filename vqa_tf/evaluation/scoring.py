@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from vqa_tf.answering.answerer import NOT_SURE, Answerer
-from vqa_tf.answering.loading import load_model
+from vqa_tf.answering.loading import load_for
 from vqa_tf.answering.predict import rank_examples
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
@@ -63,9 +63,7 @@ def score_sources(file: QuestionFile, sources: Sequence[AnswerSource], settings:
             log(f"--min-score does not apply to {settings.results}; give it to `predict` instead")
     if settings.open_ended:
         examples = [example._replace(choices=()) for example in examples]
-    answerers = [
-        load_model(model, precomputed=settings.precomputed, remote_model=settings.remote_model) for model in models
-    ]
+    answerers = [load_for(model, settings) for model in models]
     was_trained_on = np.zeros(len(examples), bool)
     for answerer in answerers:
         answerer.valid_examples(replace(file, examples=examples))

@@ -20,6 +20,9 @@ class AnswerSettings(PrecomputedSettings):
 
     remote_model: str | None = setting(None, "The server's name for its model, when --model is a URL.")
     min_score: float = setting(0.0, 'Answer "not sure" when the best answer scores below this.', ge=0, le=1)
+    as_written: bool = setting(
+        False, "Answer every question as it stands: do not shorten it, mend its typos, or decline it for unknown words."
+    )
 
 
 class AskSettings(AnswerSettings):

@@ -158,6 +158,7 @@ class PrecomputedOptions(TypedDict, total=False):
 class AnswerOptions(PrecomputedOptions, total=False):
     remote_model: str | None
     min_score: float
+    as_written: bool
 
 
 class AskOptions(AnswerOptions, total=False):

@@ -26,6 +26,7 @@ WEIGHT_INDEPENDENT_SETTINGS = (
     "phrases",
 )  # may differ from the `--init` model's
 RUNS = Path("runs")
+MAX_WORDS = 256
 
 
 class EncoderSettings(PhotoSettings):
@@ -38,7 +39,12 @@ class EncoderSettings(PhotoSettings):
     lstm_size: int = setting(256, "Number of units in each LSTM layer.", ge=1, le=8192)
     lstm_layers: int = setting(1, "Number of stacked LSTM layers.", ge=1, le=8)
     dropout: float = setting(0.3, "Dropout rate, rounded to a multiple of 1/256.", ge=0, lt=1)
-    max_words: int = setting(26, "Maximum number of words read from each question or sentence.", ge=1, le=256)
+    max_words: int = setting(
+        26,
+        "Maximum number of words in a question. By default, more if the training questions are longer.",
+        ge=1,
+        le=MAX_WORDS,
+    )
     centre_features: bool = setting(True, "Subtract the mean of the training photos' features from each photo's.")
     share_prefixes: bool = setting(True, "On a CPU, save time by running the LSTM once for questions' common prefixes.")
 
@@ -134,7 +140,7 @@ class TrainSettings(FitSettings, ModelSettings, NovelSettings, DataSettings):
         le=10,
     )
     targets: Literal["soft", "modal"] = setting(
-        "soft", "Train on all of a row's answers (soft), or on the most frequent one (modal)."
+        "soft", "Train on all of a row's answers, or a model's scores (soft), or on the best answer alone (modal)."
     )
 
 
@@ -153,7 +159,7 @@ class PretrainSettings(FitSettings, EncoderSettings, NovelSettings, VectorSettin
         "Number of words that the sampled softmax draws, besides those in the batch. 0 uses the full softmax.",
         ge=0,
     )
-    max_words: int = setting(16, "Maximum number of words read from each sentence.", ge=1, le=256)
+    max_words: int = setting(16, "Maximum number of words read from each sentence.", ge=1, le=MAX_WORDS)
     dropout: float = setting(0.1, "Dropout rate, rounded to a multiple of 1/256.", ge=0, lt=1)
 
 

@@ -1,10 +1,11 @@
 """The task of learning to answer: its model, batches, loss and validation."""
 
+import itertools
 import math
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import softmax
 
 from vqa_tf.answering.batches import Batch, EncodedQuestions
 from vqa_tf.answering.keras_model import KerasModel, SingleModel
@@ -111,19 +112,23 @@ def soft_cross_entropy(logits: tf.Tensor, ids: tf.Tensor, shares: tf.Tensor) -> 
 def answer_targets(examples: Sequence[Example], answers: Sequence[str], soft: bool) -> tuple[np.ndarray, np.ndarray]:
     """Return answer ids and their shares of the votes, both (examples, largest number of distinct answers).
 
-    A row's shares sum to 1, or to 0 if the model can give none of its answers.
+    A row's shares sum to 1, or to 0 if the model can give none of its answers. A model's scores count as its votes.
     """
     id_of = {answer_key(answer): index for index, answer in enumerate(answers)}
     votes = []
     for example in examples:
         labels = example.answers if soft else [commonest_answer(example.answers)]
-        votes.append([id_of[key] for key in map(answer_key, labels) if key in id_of])
-    ids = np.zeros((len(examples), max(1, *(len(set(row)) for row in votes))), np.int32)
+        weights: dict[int, float] = {}
+        if any(answer_key(label) in id_of for label in labels):  # or a weak runner-up would stand for the answer
+            for answer, weight in (soft and example.scores) or zip(labels, itertools.repeat(1)):
+                if (index := id_of.get(answer_key(answer))) is not None:
+                    weights[index] = weights.get(index, 0) + weight
+        votes.append(weights)
+    ids = np.zeros((len(examples), max(1, *map(len, votes))), np.int32)
     shares = np.zeros(ids.shape, np.float32)
-    for row, voted in enumerate(votes):
-        for column, (answer, count) in enumerate(Counter(voted).items()):
-            ids[row, column], shares[row, column] = answer, count / len(voted)
-    return ids, shares
+    for row, weights in enumerate(votes):
+        ids[row, : len(weights)], shares[row, : len(weights)] = list(weights), list(weights.values())
+    return ids, shares / shares.sum(axis=1, keepdims=True).clip(1e-30)
 
 
 class Validation:
@@ -132,14 +137,20 @@ class Validation:
     def __init__(self, model: KerasModel, examples: Sequence[Example]) -> None:
         self._model, self._examples, self._encoded = model, examples, model.encoded(examples)
 
-    def _accuracies(self, rows: np.ndarray, logits: np.ndarray) -> np.ndarray:
-        answers = [self._model.metadata.answers[best] for best in logits.argmax(axis=1)]
+    def _best_answers(self, logits: np.ndarray) -> np.ndarray:
+        """Return each row's column of the answer that a user would get."""
+        metadata = self._model.metadata
+        return (metadata.synonyms.merged(softmax(logits, axis=1)) if metadata.synonym_groups else logits).argmax(axis=1)
+
+    def _accuracies(self, rows: np.ndarray, best: np.ndarray) -> np.ndarray:
+        answers = [self._model.metadata.answers[column] for column in best]
         return score_answers([self._examples[row] for row in rows], answers)
 
     def accuracy(self) -> float:
         """Return the model's accuracy in percent."""
         batches = self._encoded.in_photo_order()
-        total = sum(self._accuracies(rows, self._model.logits(self._encoded.batch(rows))).sum() for rows in batches)
+        logits = ((rows, self._model.logits(self._encoded.batch(rows))) for rows in batches)
+        total = sum(self._accuracies(rows, self._best_answers(batch)).sum() for rows, batch in logits)
         return 100 * float(total) / len(self._examples)
 
     def calibrate(self) -> None:
@@ -158,11 +169,12 @@ class Validation:
         loss = np.log(_TEMPERATURES / prior) ** 2 * 2  # a weak prior, which matters only for a few dozen rows
         for rows in filter(len, (rows[mask[rows]] for rows in self._encoded.in_photo_order())):
             logits = self._model.logits(self._encoded.batch(rows))
-            accuracies, shifted_logits = (
-                self._accuracies(rows, logits),
-                tf.constant(logits - logits.max(axis=1, keepdims=True)),
-            )
+            best, group_of = self._best_answers(logits), self._model.metadata.synonyms.group_of
+            accuracies, shifted = self._accuracies(rows, best), logits - logits.max(axis=1, keepdims=True)
+            row, column = np.nonzero(group_of == group_of[best, None])  # each best answer, and its synonyms
+            all_logits = tf.constant(shifted)
             for index, temperature in enumerate(_TEMPERATURES):
-                top = (1 / tf.reduce_sum(tf.exp(shifted_logits / temperature), axis=1)).numpy().clip(1e-4, 1 - 1e-4)
+                total = tf.reduce_sum(tf.exp(all_logits / temperature), axis=1).numpy()
+                top = (np.bincount(row, np.exp(shifted[row, column] / temperature)) / total).clip(1e-4, 1 - 1e-4)
                 loss[index] -= accuracies @ np.log(top) + (1 - accuracies) @ np.log1p(-top)
         return round(float(_TEMPERATURES[loss.argmin()]), 4)

@@ -1,5 +1,6 @@
 """Planning a training run: its settings, checked rows, vocabulary and answers, before any slow work starts."""
 
+import dataclasses
 import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -26,9 +27,9 @@ from vqa_tf.data.splitting import (
 from vqa_tf.features.backbone import text_backbone
 from vqa_tf.features.inputs import PhotoInputs
 from vqa_tf.models import get_architecture
-from vqa_tf.models.grounded import grounded_answers
+from vqa_tf.models.grounded import grounded_answers, synonym_groups
 from vqa_tf.settings.data import DataSettings
-from vqa_tf.settings.training import TrainSettings
+from vqa_tf.settings.training import MAX_WORDS, TrainSettings
 from vqa_tf.text.answers import AnswerGroups, answer_key, commonest_answer, count_answers
 from vqa_tf.text.tokenizer import SPECIAL_WORDS, Vocabulary
 from vqa_tf.text.word_lists import general_list, read_phrases
@@ -68,6 +69,8 @@ class Plan:
         ]
         if (weights := row_weights(self.training)).min() < weights.max():
             rows.append([bytes_digest(weights.tobytes())])
+        if any(example.scores for example in self.training):
+            rows.append([[example.scores for example in self.training]])
         settings = self.settings.without_paths() | {"features": None, "recipe": None}
         del settings["question"], settings["first_index"]  # they act through the rows
         if get_architecture(self.settings.arch).is_grounded:
@@ -119,7 +122,10 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     )
 
     tokenizer = known.vocabulary.tokenizer
-    words = sorted({word for example in training for word in tokenizer(example.question)})
+    questions = [tokenizer(question) for question in dict.fromkeys(example.question for example in training)]
+    if options.get("max_words") is None and not settings.recipe:
+        settings = settings.model_copy(update={"max_words": _words_to_read(questions, settings.max_words)})
+    words = sorted({word for question in questions for word in question})
     if architecture.is_grounded:
         answers, groups = grounded_answers(
             training,
@@ -141,10 +147,17 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     metadata = ModelMetadata(
         Vocabulary(vocabulary.words, tokenizer), answers, known.trained_on | TrainingHashes.of(training), groups
     )
+    if metadata.is_open:
+        metadata = dataclasses.replace(metadata, synonym_groups=synonym_groups(answers))
     if held_out:
         validation = without_training_rows(validation, metadata.trained_on, settings.val)
     _log_unlearnable(training, metadata, settings)
     return Plan(settings, start, photo_inputs, training, validation, metadata, vectors, novel_words)
+
+
+def _words_to_read(questions: Sequence[Sequence[str]], default: int) -> int:
+    """Return a limit on a question's words that holds 99% of these, since a model declines a longer question."""
+    return int(np.clip(np.percentile(list(map(len, questions)), 99, method="higher"), default, MAX_WORDS))
 
 
 def _log_unlearnable(examples: Sequence[Example], metadata: ModelMetadata, settings: TrainSettings) -> None:

@@ -57,8 +57,8 @@ def grounded_answers(
     return group_answers([*ranked, *trained, *required], taught, [*general, *things, *more_things])
 
 
-def synonym_groups(answers: Sequence[str]) -> list[list[int]]:
-    """Return the positions of answers that differ only in number, in the order around "and", or as listed synonyms."""
+def synonym_groups(answers: Sequence[str]) -> list[list[str]]:
+    """Return the groups of answers that differ only in number, in the order around "and", or as listed synonyms."""
     lines = _SYNONYMS.read_text().splitlines()
     listed = [line.split(", ") for line in lines if not line.startswith("#")]
     first_of = {name: names[0] for names in listed for name in names}
@@ -66,7 +66,7 @@ def synonym_groups(answers: Sequence[str]) -> list[list[int]]:
     nouns = {key for key in (*keys, *first_of) if len(key) > 2 and key.isascii() and key[-1].isalpha()}
     singular_of = {form: noun for noun in sorted(nouns) if (form := plural(noun)) not in _NOT_PLURALS}
     groups = defaultdict(list)
-    for position, key in enumerate(keys):
+    for answer, key in zip(answers, keys, strict=True):
         one = key if key in first_of else singular_of.get(key, key)
-        groups[first_of.get(one, one)].append(position)
+        groups[first_of.get(one, one)].append(answer)
     return [group for group in groups.values() if len(group) > 1]
