@@ -1,6 +1,7 @@
-"""Choosing more questions about the training photos, and having BLIP answer them.
+"""More rows for the ready model's training photos, from questions about other photos that we do not have.
 
-Most are real questions about other photos, moved to the training photo that is most like the one they describe.
+Each question is moved to a training photo like the one that it describes. There it is either *borrowed*, with the
+answer that it came with, or labelled by BLIP, which is right more often but takes hours.
 """
 
 import random
@@ -76,7 +77,7 @@ class QuestionChooser:
         share = np.bincount(words)[words] / len(self._sources)
         weights = -np.log(share.clip(1e-3)) * (share <= _MAX_WORD_SHARE)
         weights /= np.sqrt(np.bincount(sources, weights**2))[sources].clip(1)
-        return csr_array((weights, (sources, words)), shape=(len(self._sources), len(ids)))
+        return csr_array((weights.astype(np.float32), (sources, words)), shape=(len(self._sources), len(ids)))
 
     def __call__(self, photos: Sequence[Path], seed: int) -> list[tuple[Path, str]]:
         rng = random.Random(seed)
@@ -107,6 +108,19 @@ class QuestionChooser:
             ]
             questions |= dict.fromkeys(self._generated(list(dict.fromkeys(seen)), rng))
         return [(photo, question) for photo, questions in zip(photos, chosen, strict=True) for question in questions]
+
+    def borrowed_rows(self, seed: int) -> Iterator[Example]:
+        """Yield every row about another photo with its own answer, on one of the training photos most like it."""
+        rng, firsts = random.Random(seed), [rows[0] for rows in self._training.values()]
+        encoded, words = self._model.encoded(firsts), self._vocabulary.words
+        presence = self._model.presence(words, encoded, np.arange(len(firsts)), in_cells=False)[0]
+        presence = np.ascontiguousarray(presence, np.float32)
+        for sources in chunked(np.arange(len(self._sources)), 2000):
+            likeness = self._descriptions[sources] @ presence  # (sources, photos)
+            best = np.argpartition(-likeness, _BEST_PHOTOS)[:, :_BEST_PHOTOS]
+            for source, photos, scores in zip(sources, best, likeness, strict=True):
+                photo = rng.choice(photos) if scores.any() else rng.randrange(len(firsts))
+                yield from (row._replace(image=firsts[photo].image) for row in self._sources[source])
 
     def _generated(self, things: Sequence[str], rng: random.Random) -> Iterator[str]:
         """Yield questions on the counts, colours and places of things that are in a photo, and comparisons."""

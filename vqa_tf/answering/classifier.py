@@ -102,7 +102,9 @@ class Classifier(Answerer):
             for batch, scores in model.score_examples(group):
                 rankings = model.rank(scores, [group[row].choices for row in batch.tolist()], top)
                 if noted:
-                    rankings = list(map(_with_note, rankings, map(readings.get, positions[batch].tolist())))
+                    rankings = list(
+                        map(_with_note, rankings, map(readings.get, positions[batch].tolist()), strict=True)
+                    )
                 yield positions[batch], rankings
 
     def rank(self, scores: np.ndarray, choices: Sequence[Sequence[str]], top: int) -> list[Ranking]:

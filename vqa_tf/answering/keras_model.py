@@ -165,11 +165,12 @@ class SingleModel(KerasModel):
         return np.stack([vectors[text] for text in texts])
 
     def presence(
-        self, texts: Sequence[str], encoded: EncodedQuestions, photos: np.ndarray
+        self, texts: Sequence[str], encoded: EncodedQuestions, photos: np.ndarray, in_cells: bool = True
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Return each text's presence in the whole of some photos, and in their best cells, as (texts, photos).
+        """Return each text's presence in some photos, and its peak among that and their cells', as (texts, photos).
 
         It needs a grounded model that knows the texts' words. A text that it lacks gets the mean of its words'.
+        Without `in_cells`, which takes fifty times as long, the cells are left out.
         """
         vocabulary = self.metadata.vocabulary
         row_of = {text: row for row, text in enumerate(embedded_texts(vocabulary, self.answers))}
@@ -180,8 +181,8 @@ class SingleModel(KerasModel):
 
         def measure(batch: dict[str, tf.Tensor]) -> list[tf.Tensor]:
             regions = self.network.image_encoder(as_inputs(self.network.image_encoder, batch))["code_0"]
-            presence = tf.tensordot(regions, directions, [[2], [1]])  # (photos, 1 + cells, texts)
-            return [tf.cast(part, tf.float16) for part in (presence[:, 0], tf.reduce_max(presence[:, 1:], axis=1))]
+            presence = tf.tensordot(regions if in_cells else regions[:, :1], directions, [[2], [1]])
+            return [tf.cast(part, tf.float16) for part in (presence[:, 0], tf.reduce_max(presence, axis=1))]
 
         parts = map(graph_function(measure), map(encoded.of_photos, chunked(photos, _PRESENCE_BATCH_SIZE)))
         whole, peak = (np.concatenate(part).T for part in zip(*parts, strict=True))

@@ -15,7 +15,8 @@ from vqa_tf.data.layouts import LAYOUTS
 from vqa_tf.settings.data import DataSettings
 
 COLUMNS = ("id", "image", "question", "answer", "answers", "choices", "question_type", "answer_type")
-STANDARD_KEYS = frozenset((*COLUMNS, "group", "model", "checked")) - {"answer"}  # the keys that `split` writes
+# The keys that `split` writes.
+STANDARD_KEYS = frozenset((*COLUMNS, "group", "model", "checked", "score", "alternatives")) - {"answer"}
 NUMBERED = re.compile(r"(answer|choice)_?\d+")
 LETTERED = re.compile(r"(?:(?:option|choice)_?)?[a-j]|option_?\d+")  # a column for each choice
 

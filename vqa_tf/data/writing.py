@@ -37,8 +37,14 @@ def examples_as_json_lines(examples: Iterable[Example], folder: Path) -> str:
         {"id": example.id, "image": relative(example.image), "question": example.question}
         | {name: value for name in optional if (value := getattr(example, name))}
         | ({"model": example.model, "checked": False} if example.model else {})
+        | (_scores(example) if example.scores else {})
         for example in map(_readable, examples)
     )
+
+
+def _scores(example: Example) -> dict[str, Any]:
+    best, *runners_up = example.scores
+    return {"score": best[1], "alternatives": [{"answer": answer, "score": score} for answer, score in runners_up]}
 
 
 def _readable(example: Example) -> Example:

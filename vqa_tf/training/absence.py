@@ -141,7 +141,7 @@ def _sightings(
 ) -> _Sightings:
     """Decide where each thing is and is not, and keep the things that the backbone can be seen to recognise.
 
-    `presence` is that in the whole photo, and `peak` that in its best cell.
+    `presence` is that in the whole photo, and `peak` the highest among that and its cells.
     """
     row_of = {thing: row for row, thing in enumerate(things)}
     is_present = np.zeros(presence.shape, bool)

@@ -10,7 +10,7 @@ from tests.cli.server.helpers import COLOUR, PREDICT, SIDE, Watched, b64, client
 from vqa_tf.answering.answerer import Answerer, Candidate, Ranking
 from vqa_tf.cli.server.bodies import MAX_ROWS
 
-NOT_OK = {"answers": [""] * 5, "scores": [0] * 5, "all_scores": [0] * 5, "ok": False}
+NOT_OK = {"answers": [""] * 5, "scores": [0] * 5, "all_scores": [0] * 5, "ok": False, "fully_read": False}
 GOOD = instance()
 
 
@@ -160,7 +160,7 @@ def test_a_model_that_writes_its_answers_is_served_without_all_scores():
 
     with client_of(Echo()) as client:
         assert predictions(client, [instance(question="why")]) == [
-            {"answers": ["WHY", "", "", "", ""], "scores": [0.5, 0, 0, 0, 0], "ok": True}
+            {"answers": ["WHY", "", "", "", ""], "scores": [0.5, 0, 0, 0, 0], "ok": True, "fully_read": True}
         ]
         assert "all_scores" not in client.get("/v1/models/vqa/metadata").text
         assert client.post("/ask", json={"photo": b64(photo()), "questions": ["who"]}).json()[0]["answer"] == "WHO"

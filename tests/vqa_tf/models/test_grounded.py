@@ -7,13 +7,19 @@ from PIL import Image
 
 import vqa_tf
 from tests import toy
-from vqa_tf.answering import loading
+from vqa_tf.answering import keras_model, loading
 from vqa_tf.answering.answerer import Query
 from vqa_tf.backbones import catalogue
 from vqa_tf.core.errors import UserError
+from vqa_tf.core.weights import weights_of
+from vqa_tf.data.checking import distinct_images
 from vqa_tf.data_prep.ready_model import pack
 from vqa_tf.models.grounded import is_open_set
+from vqa_tf.models.grounded.text_embeddings import restored_vectors
+from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import general_list
+from vqa_tf.training.absence import generate_rows
+from vqa_tf.training.answer_task import answer_task
 from vqa_tf.training.plan import plan_training
 
 WHAT = "What is this?"
@@ -32,22 +38,73 @@ def ask(thing, question, model, **settings):
 
 
 @pytest.fixture(scope="module")
-def model(tmp_path_factory):
-    """Trained on 150 things, none of them a zebra or a quokka."""
+def rows(tmp_path_factory):
+    """Rows about 150 things, none of them a zebra or a quokka. No row is about a thing that is absent."""
     things = [thing for thing in general_list("things") if thing != "zebra"][:150]
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("things"))
-        rows = []
-        for index, thing in enumerate(things):
-            image = photo(thing)
-            rows += [
-                (image, WHAT, thing),
-                (image, f"Is there a {thing}?", "yes"),
-                (image, f"Is there a {things[index - 1]}?", "no"),
-            ]
-        return vqa_tf.train(
-            toy.write_csv(Path("train.csv"), rows), arch="grounded", **toy.SETTINGS | {"learning_rate": 0.01}
-        ).resolve()
+        rows = [(photo(thing), WHAT, thing) for thing in [*things, "hot dog"]]
+        rows += [(photo(thing), f"How many {thing} are there?", "1") for thing in things[::3]]
+        return toy.write_csv(Path("train.csv"), rows).resolve()
+
+
+@pytest.fixture(scope="module")
+def model(rows):
+    settings = toy.SETTINGS | {"learning_rate": 0.01, "steps": 400, "absence": 3}
+    return vqa_tf.train(rows, arch="grounded", runs=rows.parent, **settings)
+
+
+def test_it_learns_to_say_that_a_thing_is_not_there_though_no_row_does(model):
+    loaded = vqa_tf.load_model(model)
+    questions = {"Can you see a zebra?": "no", "How many zebras are there?": "0", "What color is the zebra?": "none"}
+    for question, absent in questions.items():
+        assert ask("yacht", question, loaded) == absent != ask("zebra", question, loaded)
+
+
+def test_a_known_phrase_is_one_thing_and_not_its_last_word(model):
+    loaded = vqa_tf.load_model(model)
+    assert [ask(thing, "Is there a hot dog?", loaded) for thing in ("hot dog", "dog")] == ["yes", "no"]
+
+
+def test_generated_rows_are_true_and_never_name_a_held_out_thing(rows):
+    plan = plan_training(rows, toy.SETTINGS | {"arch": "grounded", "absence": 0})
+    model, held_out = answer_task(plan)[0], plan.training[0].answers[0]
+    encoded, photos = model.encoded(plan.training), distinct_images(plan.training)
+    generated = generate_rows(model, plan.training, encoded, 2000, np.random.default_rng(0), held_out.__eq__)
+    assert {row.answer for row in generated} == {"yes", "no", "0", "none"} and len(generated) > 1500
+    right = 0
+    for row in generated:
+        assert held_out not in tokenize(row.question)
+        shown = photos[row.photo].stem.removesuffix("0")
+        right += (shown[:3] in row.question) == (row.answer == "yes" or row.is_ruled_out)
+    assert right > 0.97 * len(generated)  # a few things share their first letters
+
+
+def test_the_scores_of_answers_with_one_meaning_are_added_up(model):
+    loaded, picture = vqa_tf.load_model(model), photo("zebra")
+    scores = dict(zip(loaded.answers, loaded.score([picture], [WHAT])[0].tolist(), strict=True))
+    ranked = {each.answer: each.score for each in vqa_tf.ask(picture, WHAT, loaded, top=len(scores))[0].top}
+    group = ("burger", "burgers", "hamburger")
+    expected = [0, 0, pytest.approx(sum(map(scores.get, group)), rel=1e-4, abs=0)]
+    assert [ranked[answer] for answer in sorted(group, key=scores.get)] == expected
+
+
+def test_a_new_model_borrows_the_ready_models_text_vectors(model, rows, monkeypatch, tmp_path):
+    monkeypatch.setattr(keras_model, "READY", model)
+    monkeypatch.setenv("VQA_TF_CACHE", str(tmp_path / "empty"))
+    asked = []
+    monkeypatch.setitem(
+        catalogue.TEXT_TOWERS, "thumbnail", lambda texts: asked.extend(texts) or toy.text_vectors(texts)
+    )
+    Path("words.txt").write_text("numbat")
+    plan = plan_training(rows, toy.SETTINGS | {"arch": "grounded", "absence": 0, "vocab": "words.txt"})
+    arrays = weights_of(answer_task(plan)[0].network.full_model)
+    assert asked == ["a photo of numbat."]
+    borrowed, (true,) = (
+        restored_vectors(arrays)[plan.metadata.vocabulary.ids["zebra"]],
+        toy.text_vectors(["a photo of zebra."]),
+    )
+    assert borrowed @ true / np.linalg.norm(true) == pytest.approx(1, abs=0.01)
 
 
 def test_it_names_and_finds_general_things_that_training_never_had_without_the_text_tower(model, monkeypatch, tmp_path):
@@ -69,6 +126,16 @@ def test_teaching_adds_words_phrases_and_plurals_and_the_result_exports(model):
         things = ["quokka", "quokkas", "sugar glider", "zebra"]
         assert [ask(thing, WHAT, answerer) for thing in things] == things
         assert ask("quokka", "Is there a quokka?", answerer) == "yes"
+        assert ask("zebra", "Is there a numbat?", answerer) == "not sure"
+    (burger,) = vqa_tf.ask(photo("burger"), WHAT, taught)
+    outputs = vqa_tf.load_model("savedmodel").call(
+        "serving_default", [WHAT, "Is there a numbat?", "is it " * 14], image_bytes=[photo("burger").read_bytes()] * 3
+    )
+    assert outputs["scores"][0, 0] == pytest.approx(burger.score, abs=0.01)
+    assert outputs["fully_read"].tolist() == [True, False, False] and b"hamburger" not in outputs["answers"][0]
+    bundle = vqa_tf.load_model("tflite").bundle
+    reply = bundle.reply(bundle.encode(photo("zebra")), "I like it. " * 10 + WHAT)
+    assert reply.startswith("zebra (") and reply.endswith(f"only {WHAT!r} was read")
     with pytest.raises(UserError, match="already holds"):
         vqa_tf.teach(model, "wombat", "taught")
 
@@ -129,7 +196,7 @@ def test_taught_words_survive_fine_tuning_and_a_word_list_adds_only_things(data,
 
 
 def test_the_packaged_model_is_small_and_still_knows_what_kind_of_answer_a_question_wants():
-    assert sum(file.stat().st_size for file in loading.READY.iterdir()) < 20e6
+    assert sum(file.stat().st_size for file in loading.READY.iterdir()) < 25e6
     ready, random = vqa_tf.load_model("ready"), np.random.default_rng(0)
     features = {name: random.normal(size=(3, *shape)) for name, shape in ready.feature_shapes.items()}
     scores = ready.score_features(features, ["Is there a dog?", "How many dogs are there?", "What color is the dog?"])

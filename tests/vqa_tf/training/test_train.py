@@ -13,10 +13,12 @@ from tests import toy
 from vqa_tf.answering.loading import READY, model_folder
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.example import Example
+from vqa_tf.data.reading import read_questions
 from vqa_tf.data.splitting import split_off_validation
+from vqa_tf.data.writing import examples_as_json_lines
 from vqa_tf.settings.training import ARCHITECTURE_NAMES
 from vqa_tf.training import loop
-from vqa_tf.training.answer_task import Validation, answer_targets
+from vqa_tf.training.answer_task import Validation, answer_targets, soft_cross_entropy
 from vqa_tf.training.batches import shuffled_by_photo
 from vqa_tf.training.plan import plan_training
 
@@ -236,3 +238,19 @@ def test_a_question_only_baseline_never_becomes_the_default_model(trained):
     shutil.rmtree("runs/fused")
     Path("runs/baseline/manifest.json").touch()
     assert model_folder(None) == Path("runs/seeing")
+
+
+def test_an_unchecked_row_teaches_its_models_scores_and_a_checked_one_its_answer():
+    header = ("image", "question", "answer", "score", "model", "checked", "alternatives")
+    rows = [("a.png", "Ripe?", "yes", 0.6, "blip", checked, "no (0.20) | soon (0.10)") for checked in ("", "yes")]
+    examples = read_questions(toy.write_csv(Path("labels.csv"), rows, header)).examples
+    Path("split.jsonl").write_text(examples_as_json_lines(examples, Path()))
+    for file in ("labels.csv", "split.jsonl"):
+        ids, shares = answer_targets(read_questions(Path(file)).examples, ["no", "yes"], soft=True)
+        assert ids[:, 0].tolist() == [1, 1] and shares == pytest.approx(np.array([[0.75, 0.25], [1, 0]]))
+
+
+def test_a_ruled_out_answer_costs_the_log_of_the_other_answers_probability():
+    logits = np.log(np.array([[0.7, 0.2, 0.1]], np.float32))
+    loss = soft_cross_entropy(logits, np.array([[0]], np.int32), np.array([[-1]], np.float32))
+    assert float(loss) == pytest.approx(-np.log(0.3), abs=1e-3)
