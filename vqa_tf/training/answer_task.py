@@ -26,6 +26,8 @@ from vqa_tf.training.plan import Plan, row_weights
 
 _TEMPERATURES = np.geomspace(0.25, 32, 85)
 _FRESH_EPOCHS = 8  # before a generated row comes again
+# Real rows repeat and get overfitted, so calibration softens every score. Fresh rows must allow for that.
+_GENERATED_TEMPERATURE = 1.75
 _GENERATED_RANGE = (4000, 400_000)
 
 
@@ -50,11 +52,17 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
     def batch_of(positions: np.ndarray, shard: Shard) -> Batch:
         rows = learnable[positions]
         shard_rows = shard.of(rows)
-        return shard.batch(encoded, rows) | {"answer_ids": ids[shard_rows], "answer_shares": shares[shard_rows]}
+        targets = {"answer_ids": ids[shard_rows], "answer_shares": shares[shard_rows]}
+        if generated:
+            targets["temperature"] = np.where(shard_rows < len(plan.training), 1, _GENERATED_TEMPERATURE).astype(
+                np.float32
+            )
+        return shard.batch(encoded, rows) | targets
 
     def loss(batch: dict[str, tf.Tensor], shard: Shard) -> tf.Tensor:
         tokens = hide_words(batch["tokens"], settings.word_dropout)
         logits = network(as_inputs(network, batch | {"tokens": shard.of(tokens)}), training=True)
+        logits = logits / batch["temperature"][:, None] if generated else logits
         mean = soft_cross_entropy(logits, batch["answer_ids"], batch["answer_shares"])
         return shard.part_of_mean(mean, tf.ones_like(tokens[:, 0]))
 
