@@ -120,6 +120,7 @@ class TrainOptions(FitOptions, ModelOptions, NovelOptions, DataOptions, total=Fa
     max_answers: int
     answers: Literal["train", "open"] | None
     absence: float
+    person_weight: float
     targets: Literal["soft", "modal"]
 
 

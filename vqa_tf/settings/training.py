@@ -139,6 +139,9 @@ class TrainSettings(FitSettings, ModelSettings, NovelSettings, DataSettings):
         ge=0,
         le=10,
     )
+    person_weight: float = setting(
+        4.0, "Weight of a row that a person wrote or checked, against 1 for a model's.", gt=0
+    )
     targets: Literal["soft", "modal"] = setting(
         "soft", "Train on all of a row's answers, or a model's scores (soft), or on the best answer alone (modal)."
     )

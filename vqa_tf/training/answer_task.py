@@ -43,7 +43,7 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
     validation = Validation(model, plan.validation)
 
     ids, shares = answer_targets(plan.training, plan.metadata.trainable_answers, soft=settings.targets == "soft")
-    shares *= row_weights(plan.training)[:, None]
+    shares *= row_weights(plan.training, settings.person_weight)[:, None]
     own_rows = np.count_nonzero(shares.any(axis=1))
     if generated := _generated_rows(plan, model, encoded):
         encoded, ids, shares = _with_generated(generated, model, encoded, ids, shares)

@@ -36,8 +36,6 @@ from vqa_tf.text.word_lists import general_list, read_phrases
 from vqa_tf.text.word_vectors import read_vectors
 from vqa_tf.training.starting_point import StartingPoint, resolve_photo_inputs, resolve_settings
 
-PERSON_WEIGHT = 4  # of a row that a person wrote or checked, against 1 for a model's
-
 
 @dataclass(frozen=True)
 class Plan:
@@ -67,12 +65,12 @@ class Plan:
             [bytes_digest(row_hashes(examples).tobytes()), [example.answers for example in examples]]
             for examples in (self.training, self.validation)
         ]
-        if (weights := row_weights(self.training)).min() < weights.max():
+        if (weights := row_weights(self.training, self.settings.person_weight)).min() < weights.max():
             rows.append([bytes_digest(weights.tobytes())])
         if any(example.scores for example in self.training):
             rows.append([[example.scores for example in self.training]])
         settings = self.settings.without_paths() | {"features": None, "recipe": None}
-        del settings["question"], settings["first_index"]  # they act through the rows
+        del settings["question"], settings["first_index"], settings["person_weight"]  # they act through the rows
         if get_architecture(self.settings.arch).is_grounded:
             settings["novel_words"] = self.novel_words
         else:
@@ -174,9 +172,9 @@ def _log_unlearnable(examples: Sequence[Example], metadata: ModelMetadata, setti
         log(f"{cut:,} of the {total} are read only up to word {limit}; --max-words raises that limit")
 
 
-def row_weights(examples: Sequence[Example]) -> np.ndarray:
-    """Return each row's weight in the loss, with a mean of 1. A person's rows count for more than a model's."""
-    weights = np.array([1 if example.model else PERSON_WEIGHT for example in examples], np.float64)
+def row_weights(examples: Sequence[Example], person_weight: float) -> np.ndarray:
+    """Return each row's weight in the loss, with a mean of 1."""
+    weights = np.array([1 if example.model else person_weight for example in examples], np.float64)
     return (weights / weights.mean()).astype(np.float32)
 
 
