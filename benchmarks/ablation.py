@@ -26,7 +26,7 @@ class WithoutCells(FeatureScaler):
         return super().call(features) * (self.reads != "grid_0")
 
 
-GROUNDED = {"arch": "grounded"}
+GROUNDED = {"arch": "grounded", "absence": 0, "phrases": False}  # generated rows need presence
 ROWS = {
     "Architecture 1 on SigLIP": ({"arch": "1", "features": "siglip"}, contextlib.nullcontext()),
     "grounded, without presence": (GROUNDED, mock.patch.object(grounded, "TextEmbeddings", WithoutPresence)),

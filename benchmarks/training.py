@@ -62,7 +62,8 @@ def contestants(arch: str, inputs: Inputs) -> dict[str, Contestant]:
     architecture = get_architecture(arch)
     if "grid" in architecture.parts:
         data = inputs.questions_with_grids(architecture.defaults.get("features", "vgg16"))
-        plan = plan_training(data, {"arch": arch, "batch_size": architecture.default_batch_size})
+        same_rows = {"absence": 0} if architecture.is_grounded else {}  # the peer gets no generated ones
+        plan = plan_training(data, {"arch": arch, "batch_size": architecture.default_batch_size} | same_rows)
     else:
         data, vectors = inputs.questions
         plan = plan_training(data, SIZES | {"arch": arch, "features": vectors})

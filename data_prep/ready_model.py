@@ -72,7 +72,7 @@ def make_ready_model(train: Path, val: Path, questions: Path, work: Path, out: P
     is_kept = row_filter([*training, *others])
     if not (borrowed := work / "borrowed.jsonl").exists():
         write_rows(borrowed, filter(is_kept, QuestionChooser(training, others).borrowed_rows(seed=0)))
-    first = vqa_tf.train(borrowed, val=val, recipe="ready", absence=0, epochs=1, runs=work)
+    first = vqa_tf.train(borrowed, val=val, recipe="ready", runs=work)
     labels = [row for file in question_files(training, others, work, photos) for row in _examples(labelled(file))]
     rows = list(filter(is_kept, [*training, *labels]))
     final = vqa_tf.train(write_rows(work / "train.jsonl", rows), val=val, recipe="ready", init=first, runs=work)

@@ -62,7 +62,7 @@ class QuestionReader:
                 return Reading(text, f"the model reads {self._max_words} words at most; shorten the question", True)
             notes.append(f"the text is long, so only {text!r} was read")
         if all(word in self._known for word in words):
-            return Reading(text, *notes)
+            return Reading(text, notes[0] if notes else None)
         names = set() if text.isupper() or text.istitle() else {name.lower() for name in _NAME.findall(text)}
         if changes := self._changes(words, names):
             words = [changes.get(word, word) for word in words]

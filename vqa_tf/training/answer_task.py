@@ -44,7 +44,7 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
 
     ids, shares = answer_targets(plan.training, plan.metadata.trainable_answers, soft=settings.targets == "soft")
     shares *= row_weights(plan.training, settings.person_weight)[:, None]
-    own_rows = np.count_nonzero(shares.any(axis=1))
+    own_rows = int(shares.any(axis=1).sum())
     if generated := _generated_rows(plan, model, encoded):
         encoded, ids, shares = _with_generated(generated, model, encoded, ids, shares)
     learnable = np.flatnonzero(shares.any(axis=1))
