@@ -45,7 +45,8 @@ def test_from_a_settings_file_to_answers(run, data):
 
     _, output, errors = run("ask", data / "test/test0.png", "What colour is the band?", "Where?", "--json")
     first, _ = json.loads(output)
-    assert list(first) == ["question", "answer", "score", "top", "unknown_words", "image"] and first["answer"] == "red"
+    assert list(first) == ["question", "answer", "score", "top", "unknown_words", "image", "note"]
+    assert first["answer"] == "red"
     assert folder.strip() in errors
     assert run("predict", data / "test.csv", "--out", "results.json")[0] == 0
     summary = json.loads(run("evaluate", data / "test.csv", "--results", "results.json", "--json")[1])

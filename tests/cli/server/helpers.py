@@ -41,6 +41,7 @@ class Watched(Classifier):
     """Takes photos only. Calls wait while `free` is clear, and fail on a photo that is a key of `failures`."""
 
     def __init__(self, model):
+        self.max_words = model.max_words
         self.model, self.metadata = model, model.metadata
         self.calls, self.failures = [], {}
         self.entered, self.free = threading.Event(), threading.Event()

@@ -277,7 +277,7 @@ def test_on_a_phone_the_answer_is_in_view_and_markup_stays_text(browser, model):
     marked.metadata = dataclasses.replace(model.metadata, answers=[MARKUP + one for one in model.metadata.answers])
     page = browser.new_page(viewport={"width": 320, "height": 640}, has_touch=True, is_mobile=True)
     question = f"{COLOUR} {MARKUP} {'o' * 80}"
-    with running(marked, port=0) as address:
+    with running(marked, port=0, as_written=True) as address:
         page.goto(address)
         with page.expect_file_chooser() as chooser:
             page.get_by_role("button", name="Take a photo").tap()

@@ -135,11 +135,9 @@ def test_a_photo_is_encoded_once_until_it_changes(model, photos, monkeypatch):
     ],
     ids=["question", "last sentence", "one sentence", "no words"],
 )
-def test_a_long_question_is_shortened_and_the_user_is_told(model, photos, capsys, question, read):
+def test_a_long_question_is_shortened_and_the_user_is_told(model, photos, question, read):
     long, short = model.answer([Query(photos[0], question), Query(photos[0], read)], 2)
-    assert long == short
-    [line] = capsys.readouterr().err.splitlines()
-    assert line.endswith(f"read as {read!r}")
+    assert long.candidates == short.candidates and long.note.endswith(f"read as {read!r}") and not short.note
 
 
 def test_ask_names_the_words_that_cannot_be_read(model, photos):

@@ -173,7 +173,7 @@ def test_a_repeat_changes_nothing_and_any_other_file_is_refused_before_a_model_i
     def is_refused(match="give --overwrite", **settings):
         before = REPORT.read_bytes()
         with monkeypatch.context() as patch, pytest.raises(UserError, match=match):
-            patch.delattr(scoring, "load_model")
+            patch.delattr(scoring, "load_for")
             evaluate(**settings)
         return REPORT.read_bytes() == before
 
