@@ -83,5 +83,5 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     for name in ("train", "val", "questions", "work", "out"):
         parser.add_argument(name, type=Path)
-    parser.add_argument("--photos", type=int, default=2500, help="The number of photos that BLIP is asked about.")
+    parser.add_argument("--photos", type=int, default=1250, help="The number of photos that BLIP is asked about.")
     make_ready_model(**vars(parser.parse_args()))

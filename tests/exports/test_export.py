@@ -1,5 +1,6 @@
 import json
 import shutil
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -121,6 +122,10 @@ def test_a_new_model_becomes_the_next_version_and_other_folders_are_left_alone(t
 def test_verify_takes_the_ready_model_by_name(trained, exported, monkeypatch):
     monkeypatch.setattr(loading, "READY", trained())
     assert vqa_tf.verify(exported("tflite"), model="ready").passed
+    for module in (loading, sys.modules["vqa_tf.exports.verify"]):
+        monkeypatch.setattr(module, "READY", trained(features="none"))
+    with pytest.raises(UserError, match="has since been replaced"):
+        vqa_tf.verify(exported("tflite"), model="ready")
 
 
 def test_verify_finds_its_source_and_refuses_another(data, trained, exported, outside_features):

@@ -101,7 +101,7 @@ def generate_rows(
 ) -> list[GeneratedRow]:
     """Return about `count` rows, in random order, about the photos of the `examples` that `encoded` holds.
 
-    No row names a thing for which `is_held_out` is true.
+    `is_held_out` is true of a text that names a held-out thing, and of no row's question.
     """
     finder = ThingFinder(model.metadata.vocabulary, model.metadata.trainable_answers)
     photos = np.sort(rng.permutation(encoded.photo.max() + 1)[:_MAX_PHOTOS])
@@ -123,6 +123,8 @@ def generate_rows(
         *(row for kind in _KINDS for row in _paired_rows(sightings, finder, *kind[:2], int(kind[2] * count / 2), rng)),
         *_moved_rows(sightings, finder, examples, int(_MOVED_SHARE * count), rng),
     ]
+    barred = set(filter(is_held_out, {row.question for row in rows}))  # a real question may have one as a verb
+    rows = [row for row in rows if row.question not in barred]
     return [rows[index]._replace(photo=photos[rows[index].photo]) for index in rng.permutation(len(rows))]
 
 

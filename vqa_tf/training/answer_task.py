@@ -27,7 +27,7 @@ from vqa_tf.training.plan import Plan, row_weights
 _TEMPERATURES = np.geomspace(0.25, 32, 85)
 _FRESH_EPOCHS = 8  # before a generated row comes again
 # Real rows repeat and get overfitted, so calibration softens every score. Fresh rows must allow for that.
-_GENERATED_TEMPERATURE = 1.75
+_GENERATED_TEMPERATURE = 2.25
 _GENERATED_RANGE = (4000, 400_000)
 
 

@@ -13,7 +13,10 @@ from vqa_tf.backbones import catalogue
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.weights import weights_of
 from vqa_tf.data.checking import distinct_images
-from vqa_tf.data_prep.ready_model import pack
+from vqa_tf.data.example import Example
+from vqa_tf.data.reading import read_questions
+from vqa_tf.data_prep import distillation
+from vqa_tf.data_prep.ready_model import pack, row_filter
 from vqa_tf.models.grounded import is_open_set
 from vqa_tf.models.grounded.text_embeddings import restored_vectors
 from vqa_tf.text.tokenizer import tokenize
@@ -105,6 +108,25 @@ def test_a_new_model_borrows_the_ready_models_text_vectors(model, rows, monkeypa
         toy.text_vectors(["a photo of zebra."]),
     )
     assert borrowed @ true / np.linalg.norm(true) == pytest.approx(1, abs=0.01)
+
+
+def test_the_recipe_moves_a_question_to_the_photo_that_shows_its_thing(model, rows, monkeypatch):
+    monkeypatch.setattr(distillation, "READY", model)
+    training = read_questions(rows).examples
+    things = [example.answers[0] for example in training[:150]]
+    others = [Example(0, Path(f"{thing}.jpg"), f"Where is the {thing}?", ("here",)) for thing in things]
+    choose = distillation.QuestionChooser(training, others)
+    photos = distinct_images(training)
+    moved = [(photo, question) for photo, question in choose(photos, seed=0) if question.startswith("Where")]
+    assert len(moved) > 140 and all(question == f"Where is the {photo.stem[:-1]}?" for photo, question in moved)
+    borrowed = list(choose.borrowed_rows(seed=0))  # on one of the three photos most like it
+    assert len(borrowed) == 150 and sum(row.image.stem[:-1] in row.question for row in borrowed) > 30
+
+
+def test_the_recipe_keeps_things_and_common_answers_but_no_names_or_letters():
+    answers = ["yes"] * 12 + ["y"] * 12 + ["not sure"] * 12 + ["zebra", "jo bloggs photo"]
+    examples = [Example(0, Path("a.jpg"), WHAT, (answer,)) for answer in answers]
+    assert {example.answers[0] for example in filter(row_filter(examples), examples)} == {"yes", "zebra"}
 
 
 def test_it_names_and_finds_general_things_that_training_never_had_without_the_text_tower(model, monkeypatch, tmp_path):
