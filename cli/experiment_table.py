@@ -32,7 +32,7 @@ def scores_of(summary: dict[str, Any], prefix: str = "") -> Scores:
 def epoch_scores(model: Path, epochs: Sequence[int]) -> Scores:
     """Return the validation accuracy at each of `epochs` that training reached. A fusion has none."""
     found = list(histories(model)) if epochs else []
-    history = found[0]["val_accuracy"] if len(found) == 1 else ()
+    history = found[0].get("val_accuracy", ()) if len(found) == 1 else ()
     return {f"epoch {epoch} (val)": float(history[epoch - 1]) for epoch in epochs if epoch <= len(history)}
 
 

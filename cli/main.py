@@ -96,15 +96,21 @@ def train(data: Data, **options: Any) -> None:
 @app.command()
 def teach(
     model: Annotated[Path, typer.Argument(metavar="MODEL")],
-    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="Words, phrases, or files that list them.")],
     out: OutFolder,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="[WORD]...", help="Words, phrases, or files that list them.")
+    ] = None,
+    photos: Annotated[
+        Path | None, typer.Option(help="Folder with a subfolder of photos for each thing, or with one WORD's photos.")
+    ] = None,
+    remove: Annotated[list[str] | None, typer.Option(help="A thing to forget. Repeat for each thing.")] = None,
     plurals: Annotated[bool, typer.Option(help="Also teach each word's plural.")] = True,
 ) -> None:
-    """Teach a grounded model new objects by name.
+    """Teach a grounded model things by name or from photos.
 
-    It needs no photos and no training.
+    It needs no rows and no training.
     """
-    print(vqa_tf.teach(model, words, out, plurals=plurals))
+    print(vqa_tf.teach(model, words or (), out, photos=photos, remove=remove or (), plurals=plurals))
 
 
 @app.command()

@@ -21,11 +21,13 @@ from vqa_tf.data.example import Example
 from vqa_tf.data.images import Photo
 from vqa_tf.features.inputs import PhotoInputs
 from vqa_tf.models import get_architecture
+from vqa_tf.models.taught.memory import Memory
 from vqa_tf.settings.training import ModelSettings
 
 if TYPE_CHECKING:
     from vqa_tf.answering.attention import Attention
     from vqa_tf.answering.keras_model import FusedModel, KerasModel, SingleModel
+    from vqa_tf.answering.taught_model import TaughtModel
 
 _CONVERSION_VERSION = 1  # raise it when the converted file's inputs, outputs or arithmetic change
 
@@ -134,6 +136,7 @@ class SingleFolder(ModelFolder):
         with limit_weights(self._weights, self.path):
             model = SingleModel(self.settings, self.metadata, self.photo_inputs)
         restore_weights(model.network.full_model, self._weights, self.path)
+        model.folder = self.path
         return model
 
     def with_choices(self, choices: Sequence[str]) -> Classifier:
@@ -157,7 +160,39 @@ class FusionFolder(ModelFolder):
         return FusedModel([member.keras_model for member in self._members])
 
 
+class TaughtFolder(ModelFolder):
+    """The folder of a grounded model with a memory. It holds that model's folder, and then each specialist's."""
+
+    keras_model: TaughtModel
+
+    def __init__(self, path: Path, manifest: dict[str, Any], precomputed: Path | None = None) -> None:
+        super().__init__(path, manifest)
+        folders = (path / f"member_{index}" for index in range(manifest["members"]))
+        self.members = [SingleFolder(folder, load_manifest(folder, "model", check_files=False)) for folder in folders]
+        self.metadata, self.max_words = ModelMetadata.load(path, manifest), manifest["max_words"]
+        self.photo_inputs = self.members[0].photo_inputs
+        self.memory = Memory(manifest["labels"], manifest["things"], read_arrays(path / WEIGHTS))
+
+    def _build(self) -> TaughtModel:
+        from vqa_tf.answering.taught_model import TaughtModel
+
+        members = [member.keras_model for member in self.members]
+        try:
+            model = TaughtModel(members, self.memory, self.metadata.trained_on, self.max_words)
+        except (LookupError, ValueError) as error:
+            raise damaged(self.path, f"its memory does not fit it: {error}") from None
+        if (model.metadata.vocabulary.words, model.answers) != (self.metadata.vocabulary.words, self.answers):
+            raise damaged(self.path, "its words and answers are not those of its members and memory")
+        return model
+
+    def with_choices(self, choices: Sequence[str]) -> Classifier:
+        return self.keras_model.with_base(self.keras_model.members[0].with_answers(general=choices))
+
+
+_FOLDERS = {"model": SingleFolder, "fusion": FusionFolder, "taught": TaughtFolder}
+
+
 def load_folder(path: Path, precomputed: Path | None = None) -> ModelFolder:
-    """Open a model or a late fusion, but not an export. `precomputed` replaces its file of photo vectors."""
-    manifest = load_manifest(path, "model", "fusion")
-    return (FusionFolder if manifest["kind"] == "fusion" else SingleFolder)(path, manifest, precomputed)
+    """Open any kind of model folder, but not an export. `precomputed` replaces its file of photo vectors."""
+    manifest = load_manifest(path, *_FOLDERS)
+    return _FOLDERS[manifest["kind"]](path, manifest, precomputed)

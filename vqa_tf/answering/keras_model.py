@@ -121,6 +121,9 @@ class KerasModel(Classifier):
 class SingleModel(KerasModel):
     """A model of one architecture, which is what `train` makes."""
 
+    folder: Path | None = None
+    """The folder that it was loaded from."""
+
     def __init__(self, settings: ModelSettings, metadata: ModelMetadata, photo_inputs: PhotoInputs) -> None:
         self.settings = settings
         self._blueprint = Blueprint(
@@ -128,12 +131,17 @@ class SingleModel(KerasModel):
         )
         super().__init__(build_network(self._blueprint), metadata, photo_inputs, settings.max_words)
 
-    def with_answers(self, taught: Sequence[str] = (), general: Sequence[str] = ()) -> SingleModel:
-        """Copy a grounded model with more words and answers. Taught answers are favoured over general ones."""
+    def with_answers(
+        self, taught: Sequence[str] = (), general: Sequence[str] = (), texts: Sequence[str] = ()
+    ) -> SingleModel:
+        """Copy a grounded model with more answers, and with the words of `taught` and of `texts`.
+
+        Taught answers are favoured over general ones.
+        """
         old = self.metadata
         trained, old_taught, old_general = old.groups.split(old.answers)
         answers, groups = group_answers(trained, [*old_taught, *taught], [*old_general, *general])
-        words = (word for phrase in taught for word in old.vocabulary.tokenizer(phrase))
+        words = (word for phrase in (*taught, *texts) for word in old.vocabulary.tokenizer(phrase))
         vocabulary = Vocabulary([*old.vocabulary.words, *words], old.vocabulary.tokenizer)
         synonyms = synonym_groups(answers) if taught and old.synonym_groups else old.synonym_groups
         metadata = ModelMetadata(vocabulary, answers, old.trained_on, groups, synonyms)

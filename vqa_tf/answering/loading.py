@@ -45,7 +45,7 @@ def load_model(
 
         return Blip()
     folder, vectors = model_folder(model), Path(precomputed) if precomputed else None
-    match read_manifest(folder, "model", "fusion", "savedmodel", "tflite")["kind"]:
+    match read_manifest(folder, "model", "fusion", "taught", "savedmodel", "tflite")["kind"]:
         case "savedmodel":
             from vqa_tf.answering.saved_model import SavedModelExport  # imports TensorFlow
 
@@ -95,4 +95,4 @@ def _sees_photos(folder: Path) -> bool:
     manifest = read_manifest(folder)
     if manifest["kind"] == "fusion":
         return any(_sees_photos(member.parent) for member in folder.glob(f"member_*/{MANIFEST}"))
-    return manifest["kind"] == "model" and manifest.get("features") != []
+    return manifest["kind"] in ("model", "taught") and manifest.get("features") != []

@@ -70,6 +70,21 @@ class _Fusion(TypedDict):
     temperature: _Temperature
 
 
+class _Thing(TypedDict):
+    ordinary_names: Annotated[list[str], Field(min_length=1)]
+    cue: Annotated[int, Field(ge=0, le=2)]
+
+
+class _Taught(TypedDict):
+    members: PositiveInt
+    tokenizer: _Tokenizer
+    max_words: Annotated[int, Field(ge=1, le=256)]
+    temperature: _Temperature
+    labels: list[str]
+    things: dict[str, _Thing]
+    training: dict[str, Any]
+
+
 class _AttributeHead(TypedDict):
     hidden_size: PositiveInt
     vgg_head: bool
@@ -109,6 +124,7 @@ _SCHEMAS = {
     "model": _Model,
     "autoencoder": _Autoencoder,
     "fusion": _Fusion,
+    "taught": _Taught,
     "attributes": _Attributes,
     "savedmodel": _Export,
     "tflite": _Export,

@@ -51,7 +51,8 @@ def training_charts(folders: Mapping[str, Path]) -> list[Chart]:
         for label, folder in folders.items()
         for member, history in enumerate(list(histories(folder))[:_MAX_LINES])
     }
-    return [_chart(metric, by_line) for metric in _TITLES] if by_line else []
+    by_metric = {metric: {line: each for line, each in by_line.items() if metric in each} for metric in _TITLES}
+    return [_chart(metric, lines) for metric, lines in by_metric.items() if lines]
 
 
 def histories(folder: Path) -> Iterator[History]:
@@ -60,7 +61,7 @@ def histories(folder: Path) -> Iterator[History]:
     if manifest["kind"] == "fusion":
         for index in range(load_manifest(folder, check_files=False)["members"]):
             yield from histories(folder / f"member_{index}")
-    elif manifest["kind"] == "model" and (folder / HISTORY).is_file():
+    elif manifest["kind"] in ("model", "taught") and (folder / HISTORY).is_file():
         try:
             yield _read_history(folder / HISTORY)
         except UserError, LookupError, TypeError, ValueError, csv.Error:
@@ -69,8 +70,9 @@ def histories(folder: Path) -> Iterator[History]:
 
 def _read_history(path: Path) -> History:
     rows = list(csv.DictReader(read_text(path).splitlines()))
-    history = {name: np.array([float(row[name]) for row in rows]) for name in ("epoch", *_TITLES)}
-    if not rows or not np.isfinite(list(history.values())).all():
+    names = ["epoch", "loss", *rows[0].keys() & _TITLES]  # small data has no validation rows
+    history = {name: np.array([float(row[name]) for row in rows]) for name in names}
+    if not np.isfinite(list(history.values())).all():
         raise ValueError(path)
     return history
 

@@ -79,6 +79,7 @@ class Network:
         image_encoder: Maps image features to image embeddings. It is None for a model without photos.
         question_model: Maps tokens and image embeddings to logits.
         attention_model: Like `full_model`, but also returns the attention weights. It is None without attention.
+        question_attention_model: The same, from image embeddings.
         routes: Maps tokens to the mask of each route. It is None without routing.
     """
 
@@ -95,6 +96,9 @@ class Network:
         explained = {"logits": outputs.logits} | outputs.attention
         self.attention_model: Any = (
             keras.Model(inputs.with_photos(inputs.photos), explained) if outputs.attention else None
+        )
+        self.question_attention_model: Any = (
+            keras.Model(inputs.with_photos(image_embeddings), explained) if outputs.attention else None
         )
         self.routes: Any = keras.Model(inputs.tokens, outputs.routes) if outputs.routes else None
         self.photo_comes_last = outputs.photo_comes_last

@@ -115,7 +115,7 @@ class TrainSettings(FitSettings, ModelSettings, NovelSettings, DataSettings):
     """Settings of `train`."""
 
     val: Path | None = setting(
-        None, "File of validation questions. By default, a tenth of the data is held out, by photo."
+        None, "File of validation questions. By default, a tenth of 500 or more rows is held out for a first pass."
     )
     group: str | None = setting(
         None, "Column that groups rows. A group stays together when validation rows are held out."
@@ -123,14 +123,14 @@ class TrainSettings(FitSettings, ModelSettings, NovelSettings, DataSettings):
     vocab: Path | None = setting(None, "File of words to add to the vocabulary of the training questions.")
     vectors: Path | None = setting(None, "File of word2vec or GloVe word vectors, for --encoder mean or lstm.")
     init: Path | None = setting(
-        None, 'Folder of a pre-trained autoencoder or of a model to fine-tune, or "ready" for the ready model.'
+        None, 'Folder of a model to add the rows to, or of a pre-trained autoencoder, or "ready" for the ready model.'
     )
     word_dropout: float = setting(0.0, "Fraction of words replaced by the unknown word in training.", ge=0, lt=1)
     max_answers: int = setting(1000, "Number of most frequent training answers that the model can give.", ge=2)
     answers: Literal["train", "open"] | None = setting(
         None,
         "With --arch grounded: give only training answers (train), or general words too (open). By default, open "
-        "unless the training answers form a closed set.",
+        "unless the training answers form a closed set. With --init, either value fine-tunes the model, which forgets.",
     )
     absence: float = setting(
         0.5,

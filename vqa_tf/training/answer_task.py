@@ -1,30 +1,31 @@
-"""The task of learning to answer: its model, batches, loss and validation."""
+"""The task of learning to answer: its model, batches and loss, and the stages of its training."""
 
 import itertools
 import math
 from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-from scipy.special import softmax
 
 from vqa_tf.answering.batches import Batch, EncodedQuestions
-from vqa_tf.answering.keras_model import KerasModel, SingleModel
+from vqa_tf.answering.keras_model import SingleModel
 from vqa_tf.core.console import log
 from vqa_tf.core.graphs import as_inputs
 from vqa_tf.core.tensorflow_setup import keras, tf
-from vqa_tf.data.example import Example
-from vqa_tf.evaluation.rules import score_answers
+from vqa_tf.data.example import Example, model_labels
 from vqa_tf.models import get_architecture
 from vqa_tf.models.network import MASKED_LOGIT
-from vqa_tf.settings.training import ModelSettings
+from vqa_tf.settings.training import FitSettings, ModelSettings
 from vqa_tf.text.answers import answer_key, commonest_answer
 from vqa_tf.text.english import Mentions, nltk_english
 from vqa_tf.training.absence import GeneratedRow, generate_rows
 from vqa_tf.training.batches import Shard, ShuffledBatches, batch_size_for, hide_words
-from vqa_tf.training.loop import Task, epochs_for, set_initial_weights
-from vqa_tf.training.plan import Plan, row_weights
+from vqa_tf.training.loop import Task, epochs_for, fit, set_initial_weights
+from vqa_tf.training.plan import MIN_VALIDATION_ROWS, Plan, row_weights
+from vqa_tf.training.runs import Run
+from vqa_tf.training.validation import Validation, set_temperatures
 
-_TEMPERATURES = np.geomspace(0.25, 32, 85)
 _FRESH_EPOCHS = 8  # before a generated row comes again
 # Real rows repeat and get overfitted, so calibration softens every score. Fresh rows must allow for that.
 _GENERATED_TEMPERATURE = 2.25
@@ -70,10 +71,38 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
     pool = len(generated), min(len(generated), math.ceil(settings.absence * own_rows))
     batches = ShuffledBatches(encoded.photo[learnable], batch_size, settings.seed, batch_of, pool)
     epochs = epochs_for(batches.steps_per_epoch, architecture.default_epochs)
-    task = Task(
-        network, loss, batches, batches.steps_per_epoch, epochs, lambda: {"val_accuracy": validation.accuracy()}
-    )
+    task = Task(network, loss, batches, batches.steps_per_epoch, epochs, validation.metrics, tolerance=plan.tolerance)
     return model, task, validation
+
+
+def train_network(plan: Plan, run: Run) -> tuple[SingleModel, dict[str, Any]]:
+    """Train a plan's network, and return it with the record of its training for the manifest."""
+    model, task, validation = answer_task(plan)
+    best = fit(task, plan.settings, run, "trial" if plan.learns_validation else "only")
+    temperatures = validation.temperatures()
+    if len(plan.validation) >= MIN_VALIDATION_ROWS:
+        log(f"kept epoch {best['epoch']}: {best['val_accuracy']:.2f}% on {len(plan.validation):,} validation questions")
+    elif plan.validation:
+        log(f"{best['val_accuracy']:.2f}% on {len(plan.validation):,} validation questions, too few to choose an epoch")
+    else:
+        log(f"learnt from all {len(plan.training):,} rows, which are too few to hold some out for a score")
+    if by_model := model_labels(plan.validation):
+        log(f"on unchecked rows, that figure is agreement with {' and '.join(by_model)}, not accuracy")
+    if plan.learns_validation:
+        log("training again for that long, on all the rows")
+        is_shorter = best["step"] < task.steps(plan.settings)
+        settings = plan.settings.model_copy(update={"epochs": best["epoch"]} if is_shorter else {})
+        model, task, _ = answer_task(replace(plan, settings=settings, training=plan.learnt, validation=[]))
+        fit(task, settings, run, "final")
+    set_temperatures(model, *temperatures)
+    return model, training_record(plan) | {"best": best}
+
+
+def training_record(plan: Plan) -> dict[str, Any]:
+    """Return the settings and the numbers of rows that a manifest records."""
+    rows: dict[str, object] = {"training_rows": len(plan.learnt), "validation_rows": len(plan.validation)}
+    rows |= {"model_labelled_rows": by_model} if (by_model := model_labels(plan.learnt)) else {}
+    return FitSettings.within(plan.settings).without_paths() | rows
 
 
 def _generated_rows(plan: Plan, model: SingleModel, encoded: EncodedQuestions) -> list[GeneratedRow]:
@@ -137,52 +166,3 @@ def answer_targets(examples: Sequence[Example], answers: Sequence[str], soft: bo
     for row, weights in enumerate(votes):
         ids[row, : len(weights)], shares[row, : len(weights)] = list(weights), list(weights.values())
     return ids, shares / shares.sum(axis=1, keepdims=True).clip(1e-30)
-
-
-class Validation:
-    """Measures and calibrates a model on its validation rows."""
-
-    def __init__(self, model: KerasModel, examples: Sequence[Example]) -> None:
-        self._model, self._examples, self._encoded = model, examples, model.encoded(examples)
-
-    def _best_answers(self, logits: np.ndarray) -> np.ndarray:
-        """Return each row's column of the answer that a user would get."""
-        metadata = self._model.metadata
-        return (metadata.synonyms.merged(softmax(logits, axis=1)) if metadata.synonym_groups else logits).argmax(axis=1)
-
-    def _accuracies(self, rows: np.ndarray, best: np.ndarray) -> np.ndarray:
-        answers = [self._model.metadata.answers[column] for column in best]
-        return score_answers([self._examples[row] for row in rows], answers)
-
-    def accuracy(self) -> float:
-        """Return the model's accuracy in percent."""
-        batches = self._encoded.in_photo_order()
-        logits = ((rows, self._model.logits(self._encoded.batch(rows))) for rows in batches)
-        total = sum(self._accuracies(rows, self._best_answers(batch)).sum() for rows, batch in logits)
-        return 100 * float(total) / len(self._examples)
-
-    def calibrate(self) -> None:
-        """Set the model's temperature. A route's temperature is folded into the weights of its last layer."""
-        network = self._model.network
-        self._model.temperature = shared = self._fit_temperature(np.ones(len(self._encoded), bool), 1.0)
-        for name, is_routed in (network.routes(self._encoded.tokens) if network.routes else {}).items():
-            layer, route_temperature = (
-                network.full_model.get_layer(name),
-                self._fit_temperature(np.asarray(is_routed), shared),
-            )
-            layer.set_weights([weight * (shared / route_temperature) for weight in layer.get_weights()])
-
-    def _fit_temperature(self, mask: np.ndarray, prior: float) -> float:
-        """Fit the softmax temperature on the rows in `mask`, by the log loss of the top score against accuracy."""
-        loss = np.log(_TEMPERATURES / prior) ** 2 * 2  # a weak prior, which matters only for a few dozen rows
-        for rows in filter(len, (rows[mask[rows]] for rows in self._encoded.in_photo_order())):
-            logits = self._model.logits(self._encoded.batch(rows))
-            best, group_of = self._best_answers(logits), self._model.metadata.synonyms.group_of
-            accuracies, shifted = self._accuracies(rows, best), logits - logits.max(axis=1, keepdims=True)
-            row, column = np.nonzero(group_of == group_of[best, None])  # each best answer, and its synonyms
-            all_logits = tf.constant(shifted)
-            for index, temperature in enumerate(_TEMPERATURES):
-                total = tf.reduce_sum(tf.exp(all_logits / temperature), axis=1).numpy()
-                top = (np.bincount(row, np.exp(shifted[row, column] / temperature)) / total).clip(1e-4, 1 - 1e-4)
-                loss[index] -= accuracies @ np.log(top) + (1 - accuracies) @ np.log1p(-top)
-        return round(float(_TEMPERATURES[loss.argmin()]), 4)

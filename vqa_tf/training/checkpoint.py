@@ -15,7 +15,7 @@ from vqa_tf.core.manifest import HISTORY
 from vqa_tf.core.outputs import write_text
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.core.weights import Arrays, read_arrays, write_arrays
-from vqa_tf.training.runs import CHECKPOINT, Run
+from vqa_tf.training.runs import Run
 
 _STATE = "state/"
 
@@ -61,13 +61,13 @@ class TrainingState:
 class Checkpoint:
     """A file with `variables` (weights, optimiser moments, dropout seeds), the state and the best weights."""
 
-    def __init__(self, run: Run, variables: dict[str, Any]) -> None:
-        self._run, self._variables = run, variables
+    def __init__(self, run: Run, variables: dict[str, Any], name: str) -> None:
+        self._run, self._variables, self._name = run, variables, name
         self.saved_at, self.save_seconds = time.monotonic(), 0.0
 
     def save(self, folder: Path, state: TrainingState, best: Arrays) -> None:
         started = time.monotonic()
-        write_arrays(folder / CHECKPOINT, self._arrays(state, best))
+        write_arrays(folder / self._name, self._arrays(state, best))
         self.saved_at = time.monotonic()
         self.save_seconds = self.saved_at - started
 
@@ -99,7 +99,7 @@ class Checkpoint:
 
     def _read(self) -> Arrays:
         """Return the checkpoint's arrays, or nothing if it is missing or damaged."""
-        path = self._run.folder / CHECKPOINT
+        path = self._run.folder / self._name
         if not path.exists():
             return {}
         try:

@@ -18,7 +18,7 @@ from vqa_tf.data.reading import read_questions
 from vqa_tf.data.splitting import without_training_rows
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.options import DataOptions
-from vqa_tf.training.answer_task import Validation
+from vqa_tf.training.validation import Validation
 
 
 def fuse(

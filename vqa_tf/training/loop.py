@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from vqa_tf.training.checkpoint import Checkpoint, History, Metrics, TrainingSta
 from vqa_tf.training.cluster import Workers, defer_interrupt
 from vqa_tf.training.cluster.replicas import Replicas
 from vqa_tf.training.optimizer import Optimizer, learning_rate
-from vqa_tf.training.runs import Run
+from vqa_tf.training.runs import CHECKPOINT, FINAL_CHECKPOINT, Run
 
 _MIN_STEPS = 600
 _MAX_UNSAVED_SECONDS = 120
@@ -41,8 +41,10 @@ class Task:
     default_epochs: int
     """Used where the settings give neither epochs nor steps."""
     validate: Callable[[], Metrics]
-    """Returns the validation metrics. The first one selects the best epoch."""
+    """Returns the validation metrics. The first one selects the best epoch; with none, the last epoch is kept."""
     lower_is_better: bool = False
+    tolerance: float = 0
+    """The first metric's noise. The latest epoch that is this close to the best one is kept."""
 
     def batches(self, first_step: int, shards: Sequence[Shard] = (WHOLE,)) -> tf.data.Dataset:
         return self.shard_batches(first_step, shards)
@@ -79,11 +81,17 @@ def training_step(task: Task, optimizer: Optimizer, replicas: Replicas | None = 
     return lambda batches, rate, number: step(batches, tf.constant(rate, tf.float32), tf.constant(number, tf.float32))
 
 
-def fit(task: Task, settings: FitSettings, run: Run) -> Metrics:
-    """Train, leave the best epoch's weights in the model, and return that epoch's metrics."""
+def fit(task: Task, settings: FitSettings, run: Run, stage: Literal["only", "trial", "final"] = "only") -> Metrics:
+    """Train, leave the best epoch's weights in the model, and return that epoch's metrics.
+
+    A run may have two stages. The trial's checkpoint outlasts it, so that it is not repeated if the final stage is
+    stopped. The history is the trial's.
+    """
     workers, replicas = run.workers, Replicas(run.workers)
     optimizer = Optimizer(settings, task.model.trainable_weights)
-    checkpoint = Checkpoint(run, _checkpoint_variables(task.model, optimizer))
+    checkpoint = Checkpoint(
+        run, _checkpoint_variables(task.model, optimizer), FINAL_CHECKPOINT if stage == "final" else CHECKPOINT
+    )
     state, best = checkpoint.restore()
     _vary_dropout(task.model, workers.index)
     steps, history = task.steps(settings), History(state.history)
@@ -91,8 +99,12 @@ def fit(task: Task, settings: FitSettings, run: Run) -> Metrics:
     train_on = training_step(task, optimizer, replicas)
     batches = iter(without_autotune(task.batches(state.step, replicas.shards)))
 
+    def write_history(folder: Path) -> None:
+        if stage != "final":
+            history.write(folder)
+
     def save(folder: Path) -> None:
-        history.write(folder)
+        write_history(folder)
         checkpoint.save(folder, state, best)
 
     bar = progress_bar("training", initial=state.step, total=steps, unit="step")
@@ -114,7 +126,7 @@ def fit(task: Task, settings: FitSettings, run: Run) -> Metrics:
                 raise KeyboardInterrupt
             if state.step < steps and _checkpoint_is_due(checkpoint, epoch_ended):
                 run.write(save)
-    run.write(history.write)
+    run.write(save if stage == "trial" else write_history)
     set_weights(task.model, best)
     return state.history[state.best_epoch - 1]
 
@@ -152,9 +164,9 @@ def _end_epoch(task: Task, state: TrainingState, rate: float, bar: Any) -> bool:
     )
     state.loss_sum = 0.0
     bar.set_postfix({"epoch": len(state.history), "loss": loss} | metrics, refresh=False)
-    criterion = next(iter(metrics))
-    gain = metrics[criterion] - state.history[state.best_epoch - 1][criterion]
-    if is_best := gain <= 0 if task.lower_is_better else gain >= 0:
+    sign, criterion = -1 if task.lower_is_better else 1, next(iter(metrics), "epoch")
+    scores = [sign * epoch[criterion] for epoch in state.history]
+    if is_best := scores[-1] >= max(scores) - task.tolerance:
         state.best_epoch = len(state.history)
     return is_best
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +23,7 @@ from vqa_tf.data.splitting import (
     overruled_labels,
     row_hashes,
     split_off_validation,
+    validation_size,
     without_training_rows,
 )
 from vqa_tf.features.backbone import text_backbone
@@ -31,10 +33,13 @@ from vqa_tf.models.grounded import grounded_answers, synonym_groups
 from vqa_tf.settings.data import DataSettings
 from vqa_tf.settings.training import MAX_WORDS, TrainSettings
 from vqa_tf.text.answers import AnswerGroups, answer_key, commonest_answer, count_answers
-from vqa_tf.text.tokenizer import SPECIAL_WORDS, Vocabulary
+from vqa_tf.text.tokenizer import SPECIAL_WORDS, Vocabulary, tokenize
 from vqa_tf.text.word_lists import general_list, read_phrases
 from vqa_tf.text.word_vectors import read_vectors
 from vqa_tf.training.starting_point import StartingPoint, resolve_photo_inputs, resolve_settings
+
+MIN_VALIDATION_ROWS = 50  # a score on fewer chooses nothing
+_MAX_RELEARNT_ROWS = 100_000  # beyond it, under 5% of the rows are held out, which is not worth training twice for
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,25 @@ class Plan:
     metadata: ModelMetadata
     word_vectors: np.ndarray | None
     novel_words: list[str]
+    learns_validation: bool = False
+    """True if the validation rows were held out of the data, and a final stage learns from them too."""
+
+    @property
+    def is_lesson(self) -> bool:
+        """True if the rows are added to a grounded model, whose own weights stay as they are."""
+        return bool(self.start and self.start.metadata.groups.trained and not self.settings.answers)
+
+    @property
+    def learnt(self) -> list[Example]:
+        """The rows that the finished model has learnt from."""
+        return self.training + self.validation if self.learns_validation else self.training
+
+    @property
+    def tolerance(self) -> float:
+        """The points of validation accuracy that may be noise: one standard error of a sample of the data."""
+        if len(self.validation) < MIN_VALIDATION_ROWS:
+            return math.inf
+        return 0 if self.settings.val else 50 / len(self.validation) ** 0.5
 
     def initial_weights(self) -> Arrays:
         """Return the weights that do not start at random: from `--init`, the architecture and the word vectors."""
@@ -91,15 +115,14 @@ class Plan:
 
 def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     """Resolve the options, read and check the data, and choose the vocabulary and the answers."""
-    settings, start = resolve_settings(TrainSettings, "train", options, ("model", "autoencoder"))
-    architecture, has_vectors = get_architecture(settings.arch), needs_vectors(settings)
+    settings, start = resolve_settings(TrainSettings, "train", options, ("model", "taught", "autoencoder"))
+    architecture = get_architecture(settings.arch)
+    needs_vectors(settings)
     photo_inputs = resolve_photo_inputs(settings.features, architecture.parts, start, options)
     files = [read_questions(data, settings, need_answers=True, group=settings.group)]
     if settings.val:
         for_validation = DataSettings.within(settings).model_copy(update={"annotations": None})
         files.append(read_questions(settings.val, for_validation, need_answers=True))
-    listed = read_phrases(settings.vocab) if settings.vocab else []
-    novel_words = read_phrases(settings.novel_words) if settings.novel_words else []
     if architecture.is_grounded:
         text_backbone(photo_inputs.sources)
     elif settings.answers == "open":
@@ -114,43 +137,57 @@ def plan_training(data: Path, options: Mapping[str, Any]) -> Plan:
     examples, *held_out = ([example for example in rows if next(is_kept)] for rows in (examples, *held_out))
     if not examples or not all(held_out):
         raise UserError("One file only repeats rows that a person has answered in the other; give other rows.")
+    if options.get("max_words") is None and not settings.recipe:
+        questions = map(start.metadata.vocabulary.tokenizer if start else tokenize, {row.question for row in examples})
+        settings = settings.model_copy(update={"max_words": _words_to_read(list(questions), settings.max_words)})
+    plan = plan_for(settings, start, photo_inputs, examples, held_out[0] if held_out else [])
+    if not plan.is_lesson:
+        if len(answers := plan.metadata.answers) < 2:
+            raise UserError(f"Every training row of {data} has the answer {answers[0]!r}; add rows with others.")
+        _log_unlearnable(plan.learnt, plan.metadata, plan.settings)
+    return plan
+
+
+def plan_for(
+    settings: TrainSettings,
+    start: StartingPoint | None,
+    photo_inputs: PhotoInputs,
+    examples: list[Example],
+    validation: list[Example],
+) -> Plan:
+    """Plan a network's training on checked rows. `validation` holds the rows of `--val`, if it was given."""
+    architecture, training, learns_validation = get_architecture(settings.arch), examples, False
     known = start.metadata if start else ModelMetadata(Vocabulary([]), [], TrainingHashes())
-    training, validation = (
-        (examples, held_out[0]) if held_out else split_off_validation(examples, settings.seed, known.trained_on)
-    )
+    listed = read_phrases(settings.vocab) if settings.vocab else []
+    novel_words = read_phrases(settings.novel_words) if settings.novel_words else []
+    if not settings.val and validation_size(len(examples)) >= MIN_VALIDATION_ROWS:
+        training, validation = split_off_validation(examples, settings.seed, known.trained_on)
+        learns_validation = len(examples) <= _MAX_RELEARNT_ROWS
+    learnt = examples if learns_validation else training
 
     tokenizer = known.vocabulary.tokenizer
-    questions = [tokenizer(question) for question in dict.fromkeys(example.question for example in training)]
-    if options.get("max_words") is None and not settings.recipe:
-        settings = settings.model_copy(update={"max_words": _words_to_read(questions, settings.max_words)})
-    words = sorted({word for question in questions for word in question})
+    words = sorted({word for question in {example.question for example in learnt} for word in tokenizer(question)})
     if architecture.is_grounded:
         answers, groups = grounded_answers(
-            training,
-            settings,
-            known.groups.split(known.answers),
-            sorted(set(listed) - {*words, *general_list("words")}),
+            learnt, settings, known.groups.split(known.answers), sorted(set(listed) - {*words, *general_list("words")})
         )
         listed = [*general_list("words"), *general_list("things"), *listed]
     else:
-        answers = choose_answers(training, settings.max_answers, known.answers, architecture.required_answers(training))
+        answers = choose_answers(learnt, settings.max_answers, known.answers, architecture.required_answers(learnt))
         groups = AnswerGroups()
-    if len(answers) < 2:
-        raise UserError(f"Every training row of {data} has the answer {answers[0]!r}; add rows with others.")
     listed = [word for phrase in listed for word in phrase.split()]
     vocabulary, vectors = Vocabulary([*known.vocabulary.words, *words, *listed, *architecture.required_words]), None
-    if has_vectors:
+    if needs_vectors(settings):
         vocabulary, vectors = load_word_vectors(settings, words, listed, start)
         settings = settings.model_copy(update={"embedding_size": vectors.shape[1]})
     metadata = ModelMetadata(
-        Vocabulary(vocabulary.words, tokenizer), answers, known.trained_on | TrainingHashes.of(training), groups
+        Vocabulary(vocabulary.words, tokenizer), answers, known.trained_on | TrainingHashes.of(learnt), groups
     )
     if metadata.is_open:
         metadata = dataclasses.replace(metadata, synonym_groups=synonym_groups(answers))
-    if held_out:
+    if settings.val:
         validation = without_training_rows(validation, metadata.trained_on, settings.val)
-    _log_unlearnable(training, metadata, settings)
-    return Plan(settings, start, photo_inputs, training, validation, metadata, vectors, novel_words)
+    return Plan(settings, start, photo_inputs, training, validation, metadata, vectors, novel_words, learns_validation)
 
 
 def _words_to_read(questions: Sequence[Sequence[str]], default: int) -> int:

@@ -19,7 +19,7 @@ from vqa_tf.core.weights import WEIGHTS, read_arrays
 from vqa_tf.settings.training import FitSettings
 from vqa_tf.training.cluster import Workers
 
-CHECKPOINT = "checkpoint.safetensors"
+CHECKPOINT, FINAL_CHECKPOINT = "checkpoint.safetensors", "final_checkpoint.safetensors"
 _JOB, _LOCK = "job.json", ".lock"
 
 
@@ -78,7 +78,7 @@ class Run:
 
     @contextlib.contextmanager
     def claimed(self) -> Iterator[None]:
-        """Lock the folder for the length of the block, and remove the checkpoint if the block succeeds."""
+        """Lock the folder for the length of the block, and remove the checkpoints if the block succeeds."""
         with self._locked() if self.workers.is_chief else contextlib.nullcontext():
             yield
         self.workers.from_chief(b"")  # no worker reports success before the chief has saved the result
@@ -107,7 +107,8 @@ class Run:
                     (folder / MANIFEST).unlink()
                 write_json(folder / _JOB, {"job": self._job}, overwrite=True)
             yield
-            (folder / CHECKPOINT).unlink(missing_ok=True)
+            for name in (CHECKPOINT, FINAL_CHECKPOINT):
+                (folder / name).unlink(missing_ok=True)
         (folder / _LOCK).unlink(missing_ok=True)
 
     @contextlib.contextmanager

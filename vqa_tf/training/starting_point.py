@@ -1,7 +1,7 @@
 """Resolving the settings of a training command, and loading the folder that `--init` names."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from vqa_tf.answering.metadata import ModelMetadata
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.hashing import file_digest
-from vqa_tf.core.manifest import load_manifest
+from vqa_tf.core.manifest import folder_digest, load_manifest
 from vqa_tf.core.weights import WEIGHTS, Arrays, read_arrays
 from vqa_tf.features.inputs import PhotoInputs, feature_sources
 from vqa_tf.models import get_architecture
@@ -32,13 +32,18 @@ class StartingPoint:
     weights: Arrays
     features: list[dict[str, Any]]
     fingerprint: str
+    kind: str
 
     @classmethod
     def load(cls, folder: Path, *kinds: str) -> StartingPoint:
         manifest = load_manifest(folder, *kinds)
+        if manifest["kind"] == "taught":  # the weights are those of the model that it was made from
+            base, trained_on = cls.load(folder / "member_0", "model"), ModelMetadata.load(folder, manifest).trained_on
+            metadata = replace(base.metadata, trained_on=trained_on)
+            return replace(base, folder=folder, metadata=metadata, fingerprint=folder_digest(folder), kind="taught")
         metadata, weights = ModelMetadata.load(folder, manifest), read_arrays(folder / WEIGHTS)
         fingerprint = file_digest(folder / WEIGHTS).hex()
-        return cls(folder, manifest["settings"], metadata, weights, manifest["features"], fingerprint)
+        return cls(folder, manifest["settings"], metadata, weights, manifest["features"], fingerprint, manifest["kind"])
 
     def check(self, explicit: Mapping[str, Any]) -> None:
         """Raise an error if the user's settings do not fit these weights."""

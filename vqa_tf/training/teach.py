@@ -1,17 +1,21 @@
-"""The `teach` command, which adds objects to a grounded model with no photos and no training."""
+"""The `teach` command, which adds things to a grounded model by name or from a few photos, with no training."""
 
+import unicodedata
 from collections.abc import Sequence
 from pathlib import Path
 
-from vqa_tf.answering.folder import SingleFolder, load_folder
+from vqa_tf.answering.folder import load_folder
 from vqa_tf.answering.loading import model_folder
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.files import WORKBOOKS, file_kind
 from vqa_tf.core.hashing import digest
-from vqa_tf.core.manifest import load_manifest, manifest_matches, possible_digests
-from vqa_tf.core.outputs import check_empty, new_folder
-from vqa_tf.models import get_architecture
+from vqa_tf.core.manifest import manifest_matches, possible_digests
+from vqa_tf.core.outputs import check_empty, check_writable, new_folder
+from vqa_tf.data.example import Example
+from vqa_tf.data.folders import DEFAULT_QUESTION, folder_records
+from vqa_tf.data.splitting import photo_hashes
+from vqa_tf.text.answers import answer_key
 from vqa_tf.text.english import plural
 from vqa_tf.text.tokenizer import tokenize
 from vqa_tf.text.word_lists import read_phrases
@@ -19,13 +23,23 @@ from vqa_tf.text.word_lists import read_phrases
 _LIST_SUFFIXES = (".txt", ".csv", ".tsv", ".json", *WORKBOOKS)
 
 
-def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plurals: bool = True) -> Path:
-    """Write a copy of a grounded model that also knows `words` and can answer with them.
+def teach(
+    model: str | Path,
+    words: str | Sequence[str] = (),
+    out: str | Path | None = None,
+    *,
+    photos: str | Path | None = None,
+    remove: str | Sequence[str] = (),
+    plurals: bool = True,
+) -> Path:
+    """Write a copy of a grounded model that knows more things, by their names or from photos of them.
 
     Args:
         model: The folder of a grounded model, or "ready".
-        words: Words, phrases, or files that list them.
+        words: Words, phrases, or files that list them. With `photos` that has no subfolders, the one thing's name.
         out: The folder to write.
+        photos: A folder with a subfolder of photos for each thing, named as the answer should read.
+        remove: The names of things to forget, among those that were taught from photos.
         plurals: Also teach each word's plural.
 
     Returns:
@@ -34,28 +48,68 @@ def teach(model: str | Path, words: str | Sequence[str], out: str | Path, *, plu
     Example:
         >>> vqa_tf.teach("ready", ["okapi", "fire hydrant"], "runs/zoo")
         PosixPath('runs/zoo')
+        >>> vqa_tf.teach("ready", "Biscuit", "runs/pets", photos="biscuit")
+        PosixPath('runs/pets')
     """
+    if out is None:
+        raise UserError("Give `out`, the folder to write.")
     source, out = model_folder(model), Path(out)
-    phrases = [phrase for entry in ([words] if isinstance(words, str | Path) else words) for phrase in _phrases(entry)]
-    old = SingleFolder(source, load_manifest(source, "model"))
-    if not get_architecture(old.settings.arch).is_grounded:
+    words, remove = ([entry] if isinstance(entry, str | Path) else list(entry) for entry in (words, remove))
+    if not (words or photos or remove):
+        raise UserError("There is nothing to teach; give words, --photos or --remove.")
+    examples, words = _photo_rows(Path(photos).expanduser(), words) if photos else ([], words)
+    phrases = [phrase for entry in words for phrase in _phrases(entry)]
+    old = load_folder(source)
+    if not old.metadata.groups.trained:
         raise UserError(f"{source} is not a grounded model, so it cannot be taught; train with --arch grounded.")
+    if bad_photos := old.bad_photos([example.image for example in examples]):
+        raise UserError("\n".join(bad_photos.values()))
     if plurals:
         phrases += [plural(phrase) for phrase in phrases if not phrase.endswith("s") or phrase.endswith(("ss", "us"))]
+    shown = [[photo_hashes(examples).tolist(), [row.answers for row in examples], remove]] if examples or remove else []
     training = old.manifest.get("training", {})
     for source_digest in possible_digests(source):
-        if manifest_matches(out, {"training": training | {"taught": digest([source_digest, phrases])}}):
+        if manifest_matches(out, {"training": training | {"taught": digest([source_digest, phrases, *shown])}}):
             return load_folder(out).path  # loading finds any damage
     check_empty(out)
+    check_writable(out)
 
-    new = old.keras_model.with_answers(taught=phrases)
+    from vqa_tf.training.lessons.lesson import Pupil  # imports TensorFlow
+    from vqa_tf.training.lessons.report import log_changes
+
+    pupil = Pupil.of(old)
+    pupil = pupil.without_things(remove) if remove else pupil
+    pupil = pupil.with_words(taught=phrases)
+    new = (pupil.with_rows(examples) if examples else pupil).model(report_things=bool(shown))
     with new_folder(out) as scratch:
-        new.save(scratch, training | {"taught": digest([old.digest, phrases])})
-    log(f"taught {new.metadata.groups.taught - old.metadata.groups.taught:,} answers that training did not have")
+        new.save(scratch, training | {"taught": digest([old.digest, phrases, *shown])})
+    if phrases:
+        log(f"taught {new.metadata.groups.taught - old.metadata.groups.taught:,} answers that training did not have")
+    log_changes(old, new, examples)
     return out
 
 
+def _photo_rows(folder: Path, words: list[str]) -> tuple[list[Example], list[str]]:
+    """Return a row for each photo of a thing, and the words that are left once one may have served as its name."""
+    if not folder.is_dir():
+        raise UserError(f"{folder} is not a folder; give --photos a folder with a subfolder for each thing.")
+    records = [record.values for record in folder_records(folder, DEFAULT_QUESTION)]
+    name = None
+    if not records[0]["answer"]:
+        if len(words) != 1 or not str(words[0]).strip():
+            raise UserError(f"{folder} has no subfolder for each thing; if its photos show one, give its name as WORD.")
+        name, words = unicodedata.normalize("NFC", str(words[0]).strip()), []
+    rows = [Example(row["id"], row["image"], DEFAULT_QUESTION, (name or row["answer"],)) for row in records]
+    first: dict[int, Example] = {}
+    for row, photo in zip(rows, photo_hashes(rows).tolist(), strict=True):
+        if answer_key((other := first.setdefault(photo, row)).answers[0]) != answer_key(row.answers[0]):
+            raise UserError(f"{other.image} and {row.image} are the same photo under two names; remove one.")
+    return rows, words
+
+
 def _phrases(entry: str | Path) -> list[str]:
+    if entry and Path(entry).is_dir():
+        raise UserError(f"{entry} is a folder; give it with --photos or, to teach the word, list it in a text file.")
     if isinstance(entry, Path) or file_kind(Path(entry)) in _LIST_SUFFIXES or ("." in entry and Path(entry).is_file()):
         return read_phrases(Path(entry))
     if words := tokenize(entry):

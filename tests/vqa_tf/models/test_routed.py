@@ -9,7 +9,7 @@ from tests import toy
 from vqa_tf.core.errors import UserError
 from vqa_tf.data.reading import read_questions
 from vqa_tf.models.routed import COUNTS
-from vqa_tf.training.answer_task import Validation
+from vqa_tf.training.validation import Validation
 
 SETTINGS = toy.SETTINGS | {"arch": "routed", "steps": 250}
 QUESTIONS = ["Is it red?", "How many bands?", "Is it at the top or bottom?", "Can you tell me the colour?"]

@@ -18,9 +18,10 @@ from vqa_tf.data.splitting import split_off_validation
 from vqa_tf.data.writing import examples_as_json_lines
 from vqa_tf.settings.training import ARCHITECTURE_NAMES
 from vqa_tf.training import loop
-from vqa_tf.training.answer_task import Validation, answer_targets, soft_cross_entropy
+from vqa_tf.training.answer_task import answer_targets, soft_cross_entropy
 from vqa_tf.training.batches import shuffled_by_photo
 from vqa_tf.training.plan import plan_training
+from vqa_tf.training.validation import Validation
 
 
 def weights(folder):

@@ -48,11 +48,13 @@ def grounded_answers(
     ranked = [answer for answer, _ in counts.most_common(settings.max_answers)]
     things = general_list("things")
     is_open = settings.answers == "open" if settings.answers else is_open_set(counts, things)
-    if not settings.answers:
+    if not (settings.answers or settings.init):
         log("general words may be answers too" if is_open else "the answers form a closed set; see --answers")
     trained, taught, general = known
     if not is_open:
-        return group_answers(ranked, [] if settings.answers == "train" else taught, [])
+        if settings.answers == "train":
+            return group_answers(ranked, [], [])
+        return group_answers([*ranked, *([] if general else trained)], taught, [])
     required = ["yes", *ABSENT_ANSWERS] if settings.absence else []
     return group_answers([*ranked, *trained, *required], taught, [*general, *things, *more_things])
 

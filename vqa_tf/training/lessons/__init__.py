@@ -1,0 +1,1 @@
+"""Adding photos and rows to a grounded model without changing what it knows."""
