@@ -1,7 +1,8 @@
-"""The endpoints that the web page calls: `/preview` and `/ask`."""
+"""The endpoints that the web page calls: `/preview`, and `/ask`, which also takes a form."""
 
 import base64
 import dataclasses
+import functools
 from typing import Any
 
 from fastapi import APIRouter, Request, Response
@@ -12,6 +13,7 @@ from vqa_tf.answering.ask import Reply, checked_questions
 from vqa_tf.answering.attention import SIDE, Attention, draw_attention, encode_image, shrink_photo
 from vqa_tf.cli.server.batcher import Batcher
 from vqa_tf.cli.server.bodies import RequestLimiter, as_bytes, as_rows, as_text, json_object
+from vqa_tf.cli.server.forms import is_form, read_form
 from vqa_tf.data.images import open_photo
 
 _PREVIEW_SIDE = 1024
@@ -42,17 +44,22 @@ def page_routes(batcher: Batcher, limiter: RequestLimiter, min_score: float) -> 
     """Return the routes that check the page's photo and answer its questions."""
     router = APIRouter()
 
-    def answer(body: bytearray) -> list[dict[str, Any]]:
-        content = json_object(body)
-        questions = [as_text(question, "question") for question in as_rows(content.get("questions"), "questions")]
-        photo = as_bytes(content.pop("photo", None), "photo")
+    def answer(photo: bytes, questions: list[str], *, with_attention: bool) -> list[dict[str, Any]]:
         rankings = batcher.answer([Query(photo, question) for question in checked_questions(questions)])
-        small = shrink_photo(open_photo(photo, min_side=SIDE)) if batcher.has_attention else None
+        small = shrink_photo(open_photo(photo, min_side=SIDE)) if with_attention else None
         return [
             dataclasses.asdict(Reply.of(question, ranking, batcher.answerer, min_score))
             | ({"attention": _attention_json(small, ranking.attention)} if small and ranking.attention else {})
             for question, ranking in zip(questions, rankings, strict=True)
         ]
+
+    def answer_json(body: bytearray) -> list[dict[str, Any]]:
+        content = json_object(body)
+        questions = [as_text(question, "question") for question in as_rows(content.get("questions"), "questions")]
+        return answer(as_bytes(content.pop("photo", None), "photo"), questions, with_attention=batcher.has_attention)
+
+    def answer_form(content_type: str, body: bytearray) -> list[dict[str, Any]]:
+        return answer(*read_form(content_type, body), with_attention=False)  # a picture would fill the terminal
 
     @router.post("/preview")
     async def preview_photo(request: Request) -> Response:
@@ -60,6 +67,8 @@ def page_routes(batcher: Batcher, limiter: RequestLimiter, min_score: float) -> 
 
     @router.post("/ask")
     async def ask_about_photo(request: Request) -> Response:
-        return await limiter.reply(request, answer)
+        content_type = request.headers.get("content-type", "")
+        respond = functools.partial(answer_form, content_type) if is_form(content_type) else answer_json
+        return await limiter.reply(request, respond)
 
     return router
