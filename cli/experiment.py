@@ -90,7 +90,7 @@ def _selected_rows(
     for row, _ in rows:
         needs = {
             "data": True,
-            "corpus": row.aux != "none" or row.vocab not in ("train", "oracle"),
+            "corpus": _reads_corpus(row),
             "vectors": row.word_vectors == "word2vec",
             "glove": row.word_vectors == "glove",
             "classes": row.aux == "text+im",
@@ -103,7 +103,15 @@ def _selected_rows(
                 raise UserError(f"Row {row.name} of {file.name} needs {flag(name)}; give it, or pick rows with --only.")
         if row.vocab in ("general", "expanded") and not settings.vectors:
             check_gensim(f"Row {row.name} of {file.name}")
+    if any(_reads_corpus(row) for row, _ in rows):
+        from vqa_tf.text.corpus import import_tensorflow_text  # brings in TensorFlow
+
+        import_tensorflow_text()
     return rows
+
+
+def _reads_corpus(row: ExperimentRow) -> bool:
+    return row.aux != "none" or row.vocab not in ("train", "oracle")
 
 
 def _find_splits(settings: ExperimentSettings, split_options: dict[str, Any], out: Path) -> dict[str, Split]:

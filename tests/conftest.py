@@ -73,6 +73,12 @@ def without_gensim(monkeypatch):
     return r"needs word vectors; give --vectors .* pip install \S+gensim"
 
 
+@pytest.fixture(scope="session")
+def tensorflow_text():
+    """Skips a test of the corpus pipeline where its library is not installed."""
+    return pytest.importorskip("tensorflow_text")
+
+
 @pytest.fixture
 def interrupt_at(monkeypatch):
     """A block in which training saves after every step, and meets Ctrl-C at the given one."""

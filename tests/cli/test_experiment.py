@@ -64,6 +64,7 @@ def inputs(data, monkeypatch, without_gensim):
     }
 
 
+@pytest.mark.usefixtures("tensorflow_text")
 def test_every_row_of_the_thesis_gives_each_step_valid_settings_and_the_right_inputs(inputs, monkeypatch):
     """Tracing a graph takes seconds however small it is, so here the steps only note what they are given."""
     steps = {}
@@ -109,6 +110,7 @@ def test_every_row_of_the_thesis_gives_each_step_valid_settings_and_the_right_in
         assert len(chain) == 1 + {"none": 0, "text": 1, "text+im": 2}[row.aux] + (row.vocab == "expanded")
 
 
+@pytest.mark.usefixtures("tensorflow_text")
 def test_rows_that_take_each_path_of_the_thesis_run_at_toy_size(inputs, outside_features, monkeypatch):
     grid = read_toml(recipe_file("thesis-grid"))
     text = json.dumps(grid).replace("vgg16", "thumbnail").replace("inception", outside_features["hub"])

@@ -48,7 +48,9 @@ def test_a_file_that_holds_no_vectors_is_named(files):
         ({"setting": "corpus", "min_count": 2}, "puppy dog"),
     ],
 )
-def test_vocabularies(settings, words, files, without_gensim):
+def test_vocabularies(settings, words, files, without_gensim, request):
+    if settings["setting"] in ("general", "corpus"):
+        request.getfixturevalue("tensorflow_text")
     made = vqa_tf.make_vocabulary("q.csv", "words.txt", corpus="corpus.txt", **settings)
     assert Path("words.txt").read_text().split() == made
     assert made == words.split()
@@ -59,14 +61,14 @@ def test_without_gensim_or_vectors_the_general_vocabulary_is_refused_before_anyt
         vqa_tf.make_vocabulary("absent.csv", "words.txt", setting="general", corpus="absent.txt")
 
 
-def test_vectors_trained_on_the_corpus_bring_in_words_that_keep_the_same_company(files):
+def test_vectors_trained_on_the_corpus_bring_in_words_that_keep_the_same_company(files, tensorflow_text):
     pytest.importorskip("gensim", reason="the word2vec extra is not installed")
     Path("corpus.txt").write_text("furry dog barks\nfurry puppy barks\nhigh tax rises\nhigh rent rises\n" * 2000)
     made = vqa_tf.make_vocabulary("q.csv", "words.txt", corpus="corpus.txt", setting="general", neighbours=1)
     assert made == ["dog", "which", "puppy"]
 
 
-def test_pairs_are_m_photos_by_n_sentences_for_each_word_of_the_vocabulary():
+def test_pairs_are_m_photos_by_n_sentences_for_each_word_of_the_vocabulary(tensorflow_text):
     for folder in ("n02084071", "Hot_Dog", "cat"):
         Path("classes", folder).mkdir(parents=True)
         for index in range(3):

@@ -82,7 +82,7 @@ def check_graph_ops(folder: Path) -> None:
 
 
 def _disallowed_ops(meta_graph: tf.compat.v1.MetaGraphDef) -> set[str]:
-    allowed = set(re.sub("#.*", "", Path(__file__).with_name("graph_ops.txt").read_text()).split())
+    allowed = set(re.sub("#.*", "", Path(__file__).with_name("graph_ops.txt").read_text(encoding="utf-8")).split())
     objects, functions = meta_graph.object_graph_def, meta_graph.graph_def.library.function
     if not objects.nodes:  # then the outer graph would run, and it calls the checkpoint functions
         return {"a TensorFlow 1 graph"}

@@ -9,8 +9,8 @@ import numpy as np
 
 from vqa_tf.backbones import porting
 from vqa_tf.backbones.catalogue import SIGLIP
-from vqa_tf.core.litert import suppress_native_logs
 from vqa_tf.core.tensorflow_setup import keras, tf
+from vqa_tf.text.pieces import PieceTokenizer
 
 TEXT_LENGTH = 64  # the tower was trained on this padding, and reads its last position
 _WIDTH, _HEADS, _LAYERS, _PATCH = 768, 12, 12, 16
@@ -113,21 +113,25 @@ def _attention_pool(x: Any, tensors: porting.Tensors, side: int) -> Any:
 
 
 @functools.cache
-def _text_encoder() -> Callable[[tf.Tensor], tf.Tensor]:
-    with suppress_native_logs():
-        import tensorflow_text  # only the text tower needs it
+def _tokenizer() -> PieceTokenizer:
+    return PieceTokenizer(SIGLIP.file("spiece.model").read_bytes())
 
-    tokenizer = tensorflow_text.SentencepieceTokenizer(SIGLIP.file("spiece.model").read_bytes())
-    tower = build_text_tower()
 
-    @tf.function(input_signature=[tf.TensorSpec((None,), tf.string)], autograph=False)
-    def encode(texts: tf.Tensor) -> tf.Tensor:
-        pieces = tokenizer.tokenize(texts).to_tensor(_END_TOKEN, shape=(None, TEXT_LENGTH - 1))
-        return tower(tf.pad(pieces, [[0, 0], [0, 1]], constant_values=_END_TOKEN))["vector"]
+@functools.cache
+def _text_encoder() -> Callable[[np.ndarray], tf.Tensor]:
+    tower, spec = build_text_tower(), tf.TensorSpec((None, TEXT_LENGTH), tf.int32)
+    return tf.function(lambda pieces: tower(pieces)["vector"], input_signature=[spec], autograph=False)
 
-    return encode
+
+def piece_ids(texts: Sequence[str]) -> np.ndarray:
+    """Return padded ids (texts, 64). Texts are lower-cased and stripped of punctuation, as in SigLIP's training."""
+    ids = np.full((len(texts), TEXT_LENGTH), _END_TOKEN, np.int32)
+    for row, text in zip(ids, texts, strict=True):
+        pieces = _tokenizer()(" ".join(text.lower().translate(_NO_PUNCTUATION).split()))[: TEXT_LENGTH - 1]
+        row[: len(pieces)] = pieces
+    return ids
 
 
 def encode_texts(texts: Sequence[str]) -> np.ndarray:
-    """Return embeddings (texts, 768). Texts are lower-cased and stripped of punctuation, as in SigLIP's training."""
-    return _text_encoder()([" ".join(text.lower().translate(_NO_PUNCTUATION).split()) for text in texts]).numpy()
+    """Return embeddings of shape (texts, 768)."""
+    return _text_encoder()(piece_ids(texts)).numpy()

@@ -1,5 +1,6 @@
 """Reading users' files within size limits, and locating the cache folder."""
 
+import errno
 import gzip
 import io
 import json
@@ -60,6 +61,10 @@ def exists(path: Path) -> bool:
         path.stat()
     except FileNotFoundError, NotADirectoryError:
         return False
+    except OSError as error:
+        if error.errno == errno.EINVAL:  # Windows says so of a name with ? or *, which no file can have
+            return False
+        raise
     return True
 
 

@@ -52,7 +52,8 @@ def remove_abandoned(parent: Path) -> None:
         with contextlib.suppress(OSError):  # it is in use, or someone else's
             if not folder.is_symlink() and (folder / _WORK).exists():
                 with _lock(folder).acquire(blocking=False):
-                    shutil.rmtree(folder)
+                    shutil.rmtree(folder / _WORK)
+                shutil.rmtree(folder)  # only now, since Windows cannot remove the lock while it is open
 
 
 def _lock(folder: Path) -> Any:
@@ -73,6 +74,9 @@ def atomic(path: Path) -> Iterator[Path]:
     """Yield a scratch path for a file or folder, and rename it to `path` only if the block succeeds."""
     with _draft(path) as draft:
         yield draft
+        if draft.is_dir():
+            with contextlib.suppress(OSError):  # Windows cannot rename onto a folder, even an empty one
+                path.rmdir()
         try:
             draft.replace(path)
         except OSError:

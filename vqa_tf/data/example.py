@@ -38,7 +38,7 @@ OTHER_QUESTIONS = "none of the above"
 
 @functools.cache
 def _prefixes() -> frozenset[str]:
-    return frozenset(Path(__file__).with_name("question_types.txt").read_text().splitlines())
+    return frozenset(Path(__file__).with_name("question_types.txt").read_text(encoding="utf-8").splitlines())
 
 
 def question_type(example: Example) -> str:

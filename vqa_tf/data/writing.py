@@ -17,7 +17,10 @@ def relative_to(folder: Path) -> Callable[[Path], str]:
 
     @functools.cache
     def parent(photos: Path) -> str:
-        written = Path(os.path.relpath(photos.resolve(), base)).as_posix()
+        try:
+            written = Path(os.path.relpath(photos.resolve(), base)).as_posix()
+        except ValueError:  # no relative path leads to another Windows drive
+            written = photos.resolve().as_posix().removesuffix("/")
         return f"./{written}" if written[0].isspace() else written  # readers strip a cell
 
     return functools.cache(lambda image: f"{parent(image.parent)}/{image.name}")

@@ -3,7 +3,6 @@
 import contextlib
 import functools
 import itertools
-import os
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -88,8 +87,12 @@ class FeatureStore:
             arrays = np.ascontiguousarray(arrays[list(new.values())])
             entries = np.array([(key, zlib.crc32(row)) for key, row in zip(new, arrays, strict=True)], _ENTRY)
             for path, values in ((self._rows_file, arrays), (self._keys_file, entries)):
-                with path.open("ab") as file:
-                    os.truncate(path, len(self._checksums) * (values.nbytes // len(new)))  # drop what a crash left
+                path.touch()
+                with path.open("r+b") as file:
+                    # Rows that a crash left are written over, since Windows cannot shorten a file that is mapped.
+                    end = file.seek(len(self._checksums) * (values.nbytes // len(new)))
+                    if path == self._keys_file and path.stat().st_size > end:
+                        file.truncate()
                     file.write(values.tobytes())
 
     def _refresh(self, keys: Sequence[bytes]) -> None:

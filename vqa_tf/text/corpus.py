@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from types import ModuleType
 
 import numpy as np
 
@@ -18,15 +19,25 @@ from vqa_tf.core.litert import suppress_native_logs
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.text.graph_tokenizer import spaced_words
 
-with suppress_native_logs():
-    import tensorflow_text
-
 _WINDOWS_SYSTEM_FILES = ("desktop.ini", "thumbs.db")
 _SENTENCE_END_MID_LINE = re.compile(r"[.!?][\"'\u201d\u2019)]*[ \t]+\S")
 _SENTENCE_END_AT_LINE_END = re.compile(r"[.!?][\"'\u201d\u2019)]*[ \t]*$", re.MULTILINE)
 
 _MAX_OPEN_FILES = 32
 PASSAGES = (tf.TensorSpec((None,), tf.string), tf.TensorSpec((), tf.bool))
+
+
+def import_tensorflow_text() -> ModuleType:
+    """Return the tensorflow-text module, or raise `UserError` where it is not installed, as on Windows."""
+    try:
+        with suppress_native_logs():
+            import tensorflow_text
+    except ModuleNotFoundError:
+        raise UserError(
+            "Reading a corpus needs tensorflow-text, which has no Windows build; "
+            "run this on Linux, macOS or WSL, after pip install tensorflow-text."
+        ) from None
+    return tensorflow_text
 
 
 def corpus_files(paths: Sequence[Path]) -> list[Path]:
@@ -80,6 +91,7 @@ def _is_prose(text: str) -> bool:
 @tf.function(input_signature=PASSAGES, autograph=False)
 def sentences_of(texts: tf.Tensor, is_prose: tf.Tensor) -> tf.Tensor:
     """Return the sentences of a batch from `passages`, each as words separated by single spaces."""
+    tensorflow_text = import_tensorflow_text()
     texts = tensorflow_text.normalize_utf8(texts, "NFC")
 
     def split_sentences() -> tf.Tensor:
@@ -96,6 +108,7 @@ class Corpus:
 
     def __init__(self, paths: Sequence[Path]) -> None:
         self.files = corpus_files(paths)
+        import_tensorflow_text()  # now, so that the refusal comes before any slow work
 
     @property
     def fingerprint(self) -> str:

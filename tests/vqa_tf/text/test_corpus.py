@@ -26,12 +26,12 @@ def sentences(*paths):
         ("zipped.gz", gzip.compress(PROSE.encode(), mtime=0)),
     ],
 )
-def test_corpora_as_people_save_them(name, content):
+def test_corpora_as_people_save_them(name, content, tensorflow_text):
     Path(name).write_bytes(content)
     assert sentences(name) == SENTENCES
 
 
-def test_no_sentence_is_lost_or_split_where_a_block_ends():
+def test_no_sentence_is_lost_or_split_where_a_block_ends(tensorflow_text):
     expected = [f"sentence é number {index}" for index in range(9000)]
     Path("books/more").mkdir(parents=True)
     Path("books/lines.txt").write_text("\n".join(expected))

@@ -40,7 +40,7 @@ def stop_with(number, job, monkeypatch):
     assert signal.signal(signal.SIGINT, usual) is signal.default_int_handler
 
 
-def test_runs_killed_twice_end_as_unbroken_ones(jobs, capsys):
+def test_runs_killed_twice_end_as_unbroken_ones(jobs, capsys, tensorflow_text):
     for step, meanwhile in ((6, ["train"]), (12, ["pretrain_ae", "train_attributes"])):
         with started([job | {"killed_at": step} for job in jobs.values()], ".") as result:
             for name in meanwhile:

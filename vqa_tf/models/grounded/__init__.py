@@ -61,7 +61,7 @@ def grounded_answers(
 
 def synonym_groups(answers: Sequence[str]) -> list[list[str]]:
     """Return the groups of answers that differ only in number, in the order around "and", or as listed synonyms."""
-    lines = _SYNONYMS.read_text().splitlines()
+    lines = _SYNONYMS.read_text(encoding="utf-8").splitlines()
     listed = [line.split(", ") for line in lines if not line.startswith("#")]
     first_of = {name: names[0] for names in listed for name in names}
     keys = [" and ".join(sorted(answer_key(answer).split(" and "))) for answer in answers]

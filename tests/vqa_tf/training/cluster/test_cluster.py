@@ -26,6 +26,7 @@ def largest_difference(folder, other):
     return max(np.abs(ours[name] - theirs[name]).max() for name in ours)
 
 
+@pytest.mark.usefixtures("tensorflow_text")
 def test_workers_and_devices_train_as_one_does_and_resume_after_a_kill(jobs, tmp_path):
     """One story, because starting TensorFlow is most of its cost. Odd batches make unequal shards."""
     train, text = (jobs[name] | {"dropout": 0} for name in ("train", "pretrain_ae"))

@@ -29,7 +29,7 @@ SETTINGS = {"embedding_size": 16, "lstm_size": 16, "learning_rate": 0.02, "steps
 
 
 @pytest.fixture(scope="module")
-def corpus(tmp_path_factory):
+def corpus(tmp_path_factory, tensorflow_text):
     """Only here do the novel words appear: in the same company as the known ones of their kind."""
     lines = [
         " ".join(words)
