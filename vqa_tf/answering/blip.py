@@ -54,7 +54,7 @@ class Blip(Answerer):
 
     Args:
         size: The side in pixels that photos are resized to. BLIP was trained at 384; 224 is faster and less accurate.
-        precision: "int8", or "float32", which is slower and needs more memory.
+        precision: "int8", or "float32", which is slower and needs more memory. A GPU always runs float32.
         weights: The repository that holds the weights and the tokeniser.
         min_runner_up_score: The lowest score of a runner-up. A higher one ends the search for them sooner.
 

@@ -1,24 +1,26 @@
-"""Running BLIP's three networks in LiteRT. They are converted on first use, and then need no TensorFlow."""
+"""Running BLIP's three networks: in Keras on a GPU, or else in LiteRT, which needs TensorFlow only to convert them."""
 
 import functools
 import os
 import subprocess
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from vqa_tf.backbones.catalogue import PretrainedWeights
 from vqa_tf.core.conversion import cached_tflite
 from vqa_tf.core.errors import UserError
+from vqa_tf.core.gpu import gpu_device
 from vqa_tf.core.hashing import digest
 from vqa_tf.core.litert import CORES, signature_runner
 from vqa_tf.core.outputs import scratch_folder
 
 Tokens = tuple[int, ...]
 Prefix = tuple[int, Tokens]  # a question's index, and the tokens of its answer so far
-Memory = dict[str, np.ndarray]  # the keys and values of each cross-attention layer
+Memory = dict[str, Any]  # the keys and values of each cross-attention layer, as arrays or as tensors on a GPU
 
 _VERSION = 1  # raise this when a change to the port or to its quantisation changes the converted files
 _PARTS = ("photo encoder", "question encoder", "answer decoder")
@@ -33,18 +35,12 @@ class EncodedQuestions:
 
 
 class BlipRuntime:
-    """Sequences are packed end to end, and each one's result is the same, to the bit, as if it ran alone."""
+    """Sequences are packed end to end. In LiteRT, each one's result is the same, to the bit, as if it ran alone."""
 
     def __init__(self, weights: PretrainedWeights, size: int, precision: str) -> None:
-        files = [
-            cached_tflite(
-                digest([weights.revision, part, size if part == "photo encoder" else None, precision, _VERSION]),
-                f"BLIP's {part} ({number} of {len(_PARTS)})",
-                functools.partial(_convert, weights, part, size, precision),
-            )
-            for number, part in enumerate(_PARTS, 1)
-        ]
-        self._photo, self._question, self._answer = (signature_runner(file, min(CORES, _MAX_THREADS)) for file in files)
+        gpu = gpu_device()
+        runners = _gpu_runners(weights, size, gpu) if gpu else _litert_runners(weights, size, precision)
+        self._photo, self._question, self._answer = runners
 
     def encode_photo(self, pixels: np.ndarray) -> Memory:
         """Return the keys and values that all the questions about a photo attend to."""
@@ -71,14 +67,34 @@ class BlipRuntime:
         visible = np.zeros((len(rows), len(rows)), bool)
         for path in paths:
             visible[np.ix_(path, path)] = np.tri(len(path), dtype=bool)
-        return self._answer(
+        outputs = self._answer(
             **questions.memory,
             tokens=np.array([tokens[-1] for _, tokens in rows], np.int32),
             positions=np.array([len(tokens) - 1 for _, tokens in rows], np.int32),
             mask=_mask(visible),
             memory_mask=_mask(np.array([owner for owner, _ in rows])[:, None] == questions.owners),
             rows=np.array([path[-1] for path in paths], np.int32),
-        )["logits"]
+        )
+        return np.asarray(outputs["logits"])
+
+
+def _litert_runners(weights: PretrainedWeights, size: int, precision: str) -> list[Callable[..., Any]]:
+    files = [
+        cached_tflite(
+            digest([weights.revision, part, size if part == "photo encoder" else None, precision, _VERSION]),
+            f"BLIP's {part} ({number} of {len(_PARTS)})",
+            functools.partial(_convert, weights, part, size, precision),
+        )
+        for number, part in enumerate(_PARTS, 1)
+    ]
+    return [signature_runner(file, min(CORES, _MAX_THREADS)) for file in files]
+
+
+def _gpu_runners(weights: PretrainedWeights, size: int, device: str) -> list[Callable[..., Any]]:
+    from vqa_tf.backbones.blip import part_runner  # imports TensorFlow
+
+    tensors = weights.tensors()
+    return [part_runner(tensors, part, size, device) for part in _PARTS]
 
 
 def _convert(weights: PretrainedWeights, part: str, size: int, precision: str) -> bytes:

@@ -9,6 +9,7 @@ reads, so they are computed once. The text models take many sequences packed end
 
 import itertools
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ import safetensors.numpy
 
 from vqa_tf.backbones import porting
 from vqa_tf.core.conversion import to_tflite
+from vqa_tf.core.gpu import device_runner
 from vqa_tf.core.tensorflow_setup import keras, tf
 
 _MEAN = (0.48145466, 0.4578275, 0.40821073)
@@ -76,17 +78,25 @@ def build_answer_decoder(tensors: porting.Tensors) -> keras.Model:
     return keras.Model(inputs, {"logits": logits}, name="blip_answer")
 
 
-def convert(weights: Path, part: str, size: int, precision: str) -> bytes:
-    """Return the TFLite file of the `photo encoder`, the `question encoder` or the `answer decoder`."""
-    tensors = safetensors.numpy.load_file(weights)
+def build_part(tensors: porting.Tensors, part: str, size: int) -> tuple[keras.Model, dict[str, tf.TensorSpec]]:
+    """Build the `photo encoder`, the `question encoder` or the `answer decoder`, and describe its inputs."""
     if part == "photo encoder":
-        model = build_photo_encoder(tensors, size)
-        inputs = {"pixels": tf.TensorSpec((1, size, size, 3), tf.uint8)}
-    else:
-        model = build_question_encoder(tensors) if part == "question encoder" else build_answer_decoder(tensors)
-        inputs = {name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in model.input.items()}
-    del tensors  # 1.5 GB, and the converter needs room
+        return build_photo_encoder(tensors, size), {"pixels": tf.TensorSpec((1, size, size, 3), tf.uint8)}
+    model = build_question_encoder(tensors) if part == "question encoder" else build_answer_decoder(tensors)
+    return model, {name: tf.TensorSpec(tensor.shape, tensor.dtype) for name, tensor in model.input.items()}
+
+
+def convert(weights: Path, part: str, size: int, precision: str) -> bytes:
+    """Return one part's TFLite file."""
+    model, inputs = build_part(safetensors.numpy.load_file(weights), part, size)
     return to_tflite(lambda **named: model(named), inputs, precision, model.name)
+
+
+def part_runner(tensors: porting.Tensors, part: str, size: int, device: str) -> Callable[..., Any]:
+    """Return a function that runs one part on a TensorFlow device, in float32."""
+    with tf.device(device):
+        model, inputs = build_part(tensors, part, size)
+    return device_runner(lambda **named: model(named), inputs, device)
 
 
 def _layer_names(tensors: porting.Tensors, prefix: str) -> list[str]:

@@ -30,13 +30,14 @@ def quantize_kernels(backbone: keras.Model) -> None:
         return
     size = backbone.input.shape[1]
     pixels = np.stack([np.asarray(generated_picture(seed, size)) for seed in range(_PICTURES)])
-    _smooth_channels(backbone, pixels)
-    inputs = keras.Model(backbone.input, [layer.input for layer in layers])(pixels)
-    for layer, x in zip(layers, inputs, strict=True):
-        kernel = layer.kernel.numpy()
-        samples = _filter_inputs(layer, x)
-        correlation = tf.matmul(samples, samples, transpose_a=True).numpy()
-        layer.kernel.assign(round_jointly(kernel.reshape(len(correlation), -1), correlation).reshape(kernel.shape))
+    with tf.device("/device:CPU:0"):  # a GPU's arithmetic differs slightly, and would lead to other weights
+        _smooth_channels(backbone, pixels)
+        inputs = keras.Model(backbone.input, [layer.input for layer in layers])(pixels)
+        for layer, x in zip(layers, inputs, strict=True):
+            kernel = layer.kernel.numpy()
+            samples = _filter_inputs(layer, x)
+            correlation = tf.matmul(samples, samples, transpose_a=True).numpy()
+            layer.kernel.assign(round_jointly(kernel.reshape(len(correlation), -1), correlation).reshape(kernel.shape))
 
 
 def _smooth_channels(backbone: keras.Model, pixels: np.ndarray) -> None:

@@ -3,6 +3,7 @@
 import os
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_FORCE_GPU_ALLOW_GROWTH", "true")  # or the first process takes all of a GPU's memory
 os.environ["KERAS_BACKEND"] = "tensorflow"
 
 from vqa_tf.core.litert import suppress_native_logs

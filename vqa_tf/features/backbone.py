@@ -14,6 +14,7 @@ from vqa_tf.core.arrays import chunked
 from vqa_tf.core.console import progress_bar
 from vqa_tf.core.conversion import cached_tflite
 from vqa_tf.core.errors import UserError
+from vqa_tf.core.gpu import gpu_device
 from vqa_tf.core.hashing import bytes_digest
 from vqa_tf.core.litert import CORES, signature_runner
 from vqa_tf.data.images import Photo, Preprocessing, shrunk_photo
@@ -36,6 +37,7 @@ class BackboneFeatures(FeatureSource):
         self.fingerprint = backbone.fingerprint
         self._image_models: dict[bool, Any] = {}
         self._idle_runners: dict[int, queue.SimpleQueue] = defaultdict(queue.SimpleQueue)  # by thread count
+        self._gpu_encoder: Callable[[Sequence[Photo]], Features] | None = None
 
     def image_model(self, for_int8: bool = False) -> Any:
         from vqa_tf.backbones.quantization import quantize_kernels
@@ -48,6 +50,18 @@ class BackboneFeatures(FeatureSource):
         return self._image_models[rounded]
 
     def encode(self, photos: Sequence[Photo]) -> Features:
+        # LiteRT is done with a lone photo before TensorFlow has started. A TF Hub module picks its own device.
+        if (
+            not self._gpu_encoder
+            and len(photos) > 1
+            and self.backbone.runtime != "tensorflow"
+            and (gpu := gpu_device())
+        ):
+            from vqa_tf.features.on_gpu import GpuEncoder  # imports TensorFlow
+
+            self._gpu_encoder = GpuEncoder(self.backbone, gpu)
+        if self._gpu_encoder:
+            return self._gpu_encoder(photos)
         # One photo per core is faster than all cores on one photo, and it decodes photos in parallel too.
         workers = min(len(photos), CORES, _MAX_RUNNERS)
         threads = CORES if workers == 1 else max(1, CORES // _MAX_RUNNERS)
