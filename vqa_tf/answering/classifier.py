@@ -3,7 +3,7 @@
 import copy
 import functools
 from abc import abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -22,6 +22,8 @@ if TYPE_CHECKING:
     from vqa_tf.answering.attention import Attention
 
 ScoreBatches = Iterator[tuple[np.ndarray, np.ndarray]]  # positions among the examples, and their scores
+
+_MAX_READINGS = 4096
 
 
 class Classifier(Answerer):
@@ -74,8 +76,9 @@ class Classifier(Answerer):
         return Reading(question) if self._is_literal else self._reader(question)
 
     @functools.cached_property
-    def _reader(self) -> QuestionReader:
-        return QuestionReader(self.metadata, self.max_words)
+    def _reader(self) -> Callable[[str], Reading]:
+        """The reader remembers recent questions, since a job asks the same ones about every photo."""
+        return functools.lru_cache(_MAX_READINGS)(QuestionReader(self.metadata, self.max_words))
 
     def unknown_words(self, question: str) -> list[str]:
         return self.metadata.vocabulary.unknown_words(self.read(question).text)

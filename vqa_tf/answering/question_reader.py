@@ -1,17 +1,21 @@
 """Reading a question within a model's limits, and declining one that it cannot read."""
 
 import functools
+import itertools
 import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from vqa_tf.answering.metadata import ModelMetadata
+from vqa_tf.data.example import question_prefixes
 from vqa_tf.text.long_questions import OPENERS, asking_part
-from vqa_tf.text.spelling import mended
+from vqa_tf.text.spelling import is_common_slip, mended
 from vqa_tf.text.things import DETERMINERS, ThingFinder
 from vqa_tf.text.word_lists import general_list
 
 _MAX_TYPOS = 3
+_MIN_NAME_LETTERS = 5
+_LIKELY_ODDS, _UNKNOWN_ODDS = 30, 0.1  # of a word that suits the question, and of one that the model lacks
 _ENGLISH = OPENERS - {"was", "will", "do", "has", "name"} | {
     "the",
     "this",
@@ -74,22 +78,48 @@ class QuestionReader:
 
     def _changes(self, words: Sequence[str], names: set[str]) -> dict[str, str]:
         """Return the known word that stands for each unknown one: its other number, or its right spelling."""
-        unknown = {word: before for before, word in zip(["", *words], words, strict=False) if word not in self._known}
-        if _is_foreign(words):  # English rules would mangle it
+        places = zip(["", *words], words, [*words[1:], ""], strict=False)
+        unknown = {word: (before, after) for before, word, after in places if word not in self._known}
+        if _is_foreign(words) and len(unknown) > 1:  # English rules would mangle it
             return {}
         numbers = {word: other for word in unknown if (other := self._other_number(word))}
-        typos = {}
-        for word, before in unknown.items():
-            if word not in numbers and word not in names:
-                right = mended(word, self._things if before in DETERMINERS else OPENERS if not before else ()) or ""
-                if known := right if right in self._known else self._other_number(right):
-                    typos[word] = known
+        typos = {
+            word: known
+            for word, neighbours in unknown.items()
+            if word not in numbers and (known := self._mended(word, *neighbours, word in names))
+        }
+        if _is_foreign(words):  # it is English after all if the typo hid one of its small words
+            return {word: known for word, known in typos.items() if known in _ENGLISH | OPENERS}
         return numbers | (typos if len(typos) <= _MAX_TYPOS else {})
+
+    def _mended(self, word: str, before: str, after: str, is_name: bool) -> str | None:
+        """Return the known word that an unknown one is a typo of, given the words on either side."""
+        fitting = self._things if before in DETERMINERS else OPENERS if not before else ()
+
+        def odds(candidate: str) -> float:
+            if candidate not in self._known:
+                return _UNKNOWN_ODDS
+            is_usual = not self._usual_pairs.isdisjoint([(before, candidate), (candidate, after)])
+            return _LIKELY_ODDS ** ((candidate in fitting) + (candidate in self._question_words) + is_usual)
+
+        if not (right := mended(word, odds)):
+            return None
+        # Many a name or abbreviation is one letter away from a word, so these need more evidence.
+        if is_name and (len(word) < _MIN_NAME_LETTERS or not is_common_slip(word, right)):
+            return None
+        if len(word) < 3 and right not in self._question_words and right not in fitting:
+            return None
+        return right if right in self._known else self._other_number(right)
 
     def _other_number(self, word: str) -> str | None:
         """Return the known singular of a plural, or the known plural of a singular."""
         forms = (word.removesuffix(old) + new for old, new in _ENDINGS if word.endswith(old) and len(word) > 3)
-        return next((form for form in forms if form in self._known and mended(word) in (None, form)), None)
+        if not (known := [form for form in forms if form in self._known]):
+            return None
+        right = mended(word)
+        if right in known:
+            return right
+        return None if right and is_common_slip(word, right) else known[0]
 
     def _reason_to_decline(self, words: Sequence[str], names: set[str]) -> str | None:
         unknown = [word for word in words if word not in self._known]
@@ -117,3 +147,12 @@ class QuestionReader:
     @functools.cached_property
     def _things(self) -> frozenset[str]:
         return frozenset(general_list("things"))
+
+    @functools.cached_property
+    def _question_words(self) -> frozenset[str]:
+        return frozenset(general_list("question_words"))
+
+    @functools.cached_property
+    def _usual_pairs(self) -> frozenset[tuple[str, str]]:
+        """The pairs of words in the usual openings of questions, such as "how many"."""
+        return frozenset(pair for opening in question_prefixes() for pair in itertools.pairwise(opening.split()))

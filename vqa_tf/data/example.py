@@ -37,7 +37,7 @@ OTHER_QUESTIONS = "none of the above"
 
 
 @functools.cache
-def _prefixes() -> frozenset[str]:
+def question_prefixes() -> frozenset[str]:
     return frozenset(Path(__file__).with_name("question_types.txt").read_text(encoding="utf-8").splitlines())
 
 
@@ -47,7 +47,7 @@ def question_type(example: Example) -> str:
         return example.question_type
     words = tokenize(example.question)
     prefixes = (" ".join(words[:length]) for length in range(6, 0, -1))
-    return next((prefix for prefix in prefixes if prefix in _prefixes()), OTHER_QUESTIONS)
+    return next((prefix for prefix in prefixes if prefix in question_prefixes()), OTHER_QUESTIONS)
 
 
 def expected_answer(example: Example) -> str:

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 import vqa_tf
 from tests import toy
+from vqa_tf.answering import classifier
 from vqa_tf.answering.metadata import ModelMetadata
 from vqa_tf.answering.question_reader import QuestionReader
 from vqa_tf.data.splitting import TrainingHashes
@@ -31,6 +32,13 @@ BAND = "What colour is the band?"
         (f"Hi, how are you? {CHAT}. Is it raining? Any ideas? Thanks!", "Is it raining?"),
         ("how mnay girafes", "how many giraffes"),
         ("Waht color is teh umbrela?", "what color is the umbrella"),
+        ("AAre people happy?", "are people happy"),
+        ("Is the dog in the Kichen?", "is the dog in the kitchen"),
+        ("What color is the bs?", "what color is the bus"),
+        ("Is there a dog in the phot?", "is there a dog in the photo"),
+        ("Hwo many giraffes are there?", "how many giraffes are there"),
+        ("Hwo is on the bus?", "who is on the bus"),
+        ("Is the dog on the dloor?", "is the dog on the floor"),
         ("Are there any otters?", "are there any otter"),
     ],
 )
@@ -40,7 +48,16 @@ def test_a_question_is_shortened_or_mended_with_a_note(text, question):
 
 
 @pytest.mark.parametrize(
-    "question", ["Is Zorblax here?", "Is the vase opulent?", "What color is the ornate vase?", "Is the dog near Bil?"]
+    "question",
+    [
+        "Is Zorblax here?",
+        "Is the vase opulent?",
+        "What color is the ornate vase?",
+        "Is the dog near Bil?",
+        "Is the dog near Kenji?",
+        "Is the dog in NZ?",
+        "Is the dog near thee?",
+    ],
 )
 def test_real_words_names_and_taught_words_are_left_alone(question):
     assert read(question) == (question, None, False)
@@ -89,6 +106,18 @@ def test_ask_predict_and_evaluate_read_alike_unless_told_not_to(data, trained, c
     assert vqa_tf.evaluate(file, model)["overall"] == 66.67
     assert all(row["answer"] in model.answers for row in vqa_tf.predict(file, model, as_written=True))
     assert vqa_tf.ask(photo, questions[2], model)[0].answer == "not sure"  # the loaded model is unchanged
+
+
+def test_a_question_is_read_once_until_many_others_have_been(monkeypatch):
+    class Model(classifier.Classifier):
+        metadata, max_words, score = ModelMetadata(VOCABULARY, [], TrainingHashes()), 26, None
+
+    monkeypatch.setattr(classifier, "_MAX_READINGS", 2)
+    model = Model()
+    first = model.read("Is teh dog red?")
+    assert model.read("Is teh dog red?") is first
+    model.read("Is the dog blue?"), model.read("Is the dog green?")
+    assert model.read("Is teh dog red?") is not first
 
 
 def test_a_model_reads_as_many_words_as_its_training_questions_have(data):
