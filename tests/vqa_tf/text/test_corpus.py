@@ -45,7 +45,7 @@ def test_no_sentence_is_lost_or_split_where_a_block_ends(tensorflow_text):
     ("content", "cause"),
     [(b"\x89PNG\0\0", "not UTF-8 text"), (b"plain " * 99 + b"caf\xe9.", "not UTF-8 text"), (b"...\n", "no words")],
 )
-def test_what_is_not_text_is_refused(content, cause):
+def test_what_is_not_text_is_refused(content, cause, tensorflow_text):
     Path("corpus.txt").write_bytes(content)
     with pytest.raises(UserError, match=cause):
         sentences("corpus.txt")
