@@ -11,6 +11,7 @@ from PIL import Image
 import vqa_tf
 from tests import toy
 from vqa_tf.backbones import catalogue
+from vqa_tf.text.word_lists import general_list
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=60)
 settings.load_profile("seeded")
@@ -46,6 +47,23 @@ def trained(data, tmp_path_factory, private_cache):
         return vqa_tf.train(data / "train.csv", **toy.SETTINGS | settings, runs=tmp_path_factory.mktemp("runs"))
 
     return train
+
+
+@pytest.fixture(scope="session")
+def thing_rows(tmp_path_factory):
+    """Rows about 150 things, none of them a zebra or a quokka. No row is about a thing that is absent."""
+    folder, things = tmp_path_factory.mktemp("things"), [thing for thing in general_list("things") if thing != "zebra"]
+    photos = {thing: toy.thing_photo(folder / f"{thing}0.png", thing) for thing in [*things[:150], "hot dog"]}
+    rows = [(photo, "What is this?", thing) for thing, photo in photos.items()]
+    rows += [(photos[thing], f"How many {thing} are there?", "1") for thing in things[:150:3]]
+    return toy.write_csv(folder / "train.csv", rows)
+
+
+@pytest.fixture(scope="session")
+def open_model(thing_rows, private_cache):
+    """The folder of a grounded model with open answers, trained on `thing_rows`. Tests must not change it."""
+    settings = toy.SETTINGS | {"learning_rate": 0.01, "steps": 400, "absence": 3}
+    return vqa_tf.train(thing_rows, arch="grounded", runs=thing_rows.parent, **settings)
 
 
 @pytest.fixture(scope="session")

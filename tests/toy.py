@@ -47,3 +47,13 @@ def binary_vectors(vectors, ending=b""):
 def text_vectors(texts):
     """A text tower for the thumbnail backbone: each text is a random pattern of its own."""
     return np.stack([np.random.default_rng(zlib.crc32(text.encode())).normal(size=192) for text in texts])
+
+
+def thing_photo(path, thing, seed=0, mark=""):
+    """Writes a noisy picture of a thing, whose pixels are its text vector. A mark adds a pattern of its own."""
+    pattern, own = text_vectors([f"a photo of {thing}.", mark])
+    pattern = (0.75 * pattern + 0.8 * own if mark else pattern).reshape(8, 8, 3).repeat(4, axis=0).repeat(4, axis=1)
+    noise = np.random.default_rng(seed).normal(0, 20, pattern.shape)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    Image.fromarray((128 + 40 * pattern + noise).clip(0, 255).astype(np.uint8)).save(path)
+    return path.resolve()

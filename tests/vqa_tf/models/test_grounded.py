@@ -3,7 +3,6 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
 
 import vqa_tf
 from tests import toy
@@ -28,33 +27,22 @@ from vqa_tf.training.plan import plan_training
 WHAT = "What is this?"
 
 
-def photo(thing, seed=0):
-    """A noisy picture of a thing, in the toy world where a text's vector is its own pattern of pixels."""
-    pattern = toy.text_vectors([f"a photo of {thing}."]).reshape(8, 8, 3).repeat(4, axis=0).repeat(4, axis=1)
-    noise = np.random.default_rng(seed).normal(0, 20, pattern.shape)
-    Image.fromarray((128 + 40 * pattern + noise).clip(0, 255).astype(np.uint8)).save(f"{thing}{seed}.png")
-    return Path(f"{thing}{seed}.png").resolve()
+def photo(thing):
+    return toy.thing_photo(Path(f"{thing}0.png"), thing)
 
 
 def ask(thing, question, model, **settings):
     return vqa_tf.ask(photo(thing), question, model, **settings)[0].answer
 
 
-@pytest.fixture(scope="module")
-def rows(tmp_path_factory):
-    """Rows about 150 things, none of them a zebra or a quokka. No row is about a thing that is absent."""
-    things = [thing for thing in general_list("things") if thing != "zebra"][:150]
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(tmp_path_factory.mktemp("things"))
-        rows = [(photo(thing), WHAT, thing) for thing in [*things, "hot dog"]]
-        rows += [(photo(thing), f"How many {thing} are there?", "1") for thing in things[::3]]
-        return toy.write_csv(Path("train.csv"), rows).resolve()
+@pytest.fixture
+def rows(thing_rows):
+    return thing_rows
 
 
-@pytest.fixture(scope="module")
-def model(rows):
-    settings = toy.SETTINGS | {"learning_rate": 0.01, "steps": 400, "absence": 3}
-    return vqa_tf.train(rows, arch="grounded", runs=rows.parent, **settings)
+@pytest.fixture
+def model(open_model):
+    return open_model
 
 
 def test_it_learns_to_say_that_a_thing_is_not_there_though_no_row_does(model):
@@ -180,8 +168,8 @@ def test_an_open_ended_row_never_gets_another_rows_choice(model):
     assert [ranking.candidates[0].answer for ranking in rankings] == [alone, "quokka", "zebra"]
 
 
-def test_a_closed_set_stays_closed_even_after_an_open_model(model, data, trained):
-    tuned = vqa_tf.train(data / "train.csv", init=model, steps=1)
+def test_a_closed_set_stays_closed_and_a_specialist_can_be_made_of_an_open_model(model, data, trained):
+    tuned = vqa_tf.train(data / "train.csv", init=model, steps=1, answers="train")
     for folder in (trained(arch="grounded"), tuned):
         assert set(vqa_tf.load_model(folder).metadata.answers) == {*toy.COLOURS, *toy.SIDES}
     opened = vqa_tf.train(data / "train.csv", init=model, steps=1, learning_rate=1e-6, answers="open")

@@ -14,6 +14,7 @@ PRESENCE_ANSWERS = ("yes", *ABSENT_ANSWERS)
 
 _PHOTO_EDGE, _QUESTION_EDGE = 0.008, 0.03  # the widths of the gates, in cosine and in squared distance
 _FAR = 100.0
+_LATER_WINS = 0.002  # in cosine, between rows about two copies of a photo
 _SAME_MISTAKE = 1.25  # a question this near a corrected one follows it if it repeats the mistake
 _LOOSE_SHARE = 0.6  # of a specialist, in a question that is only like those of its rows
 _NETWORK_POWER, _NETWORK_FLOOR = 0.5, 0.01  # how far the network's own score sways a discriminant
@@ -182,6 +183,7 @@ class Recall(keras.layers.Layer):
         repeats = tf.cast(tf.argmax(scores, axis=1, output_type=tf.int32)[:, None] == mistakes, tf.float32)
         reach = SAME_QUESTION + (_SAME_MISTAKE - SAME_QUESTION) * repeats * (1 - kinds[:, YES_NO, None])
         is_near = tf.cast((likeness >= memory["pinned_thresholds"]) & (distances <= reach), tf.float32)
-        best = tf.argmax(likeness - distances + _FAR * is_near, axis=1, output_type=tf.int32)
+        recency = np.linspace(0, _LATER_WINS, len(photo), dtype=np.float32)
+        best = tf.argmax(likeness - distances + recency + _FAR * is_near, axis=1, output_type=tf.int32)
         answer = tf.one_hot(tf.gather(self.label_columns[memory["row_label"][rows]], best), self.answers)
         return _blend(scores, answer, _MAX_SURENESS * tf.reduce_max(is_near, axis=1))

@@ -25,6 +25,7 @@ _MIN_REPEATS, _MIN_REPEATED_SHARE = 4, 0.25  # a repeated question is asked of t
 _NAMED_PHOTOS, _ORDINARY_NAMES, _ORDINARY_SHARE = 3, 3, 0.15
 _ROW_FIELDS = ("photo", "question", "label", "was", "specialist", "is_pinned")
 _BATCH_SIZE = 256
+_ROUNDING = 1e-4  # a squared distance
 
 
 def is_naming(example: Example, base: SingleModel) -> bool:
@@ -109,9 +110,7 @@ def without_things(memory: Memory, names: Collection[str]) -> Memory:
 
 def _tidied(labels: list[str], things: dict[str, Thing], arrays: Arrays) -> Memory:
     """Merge equal vectors, keep one row for each photo and question, and drop whatever no row refers to."""
-    photo, question = (
-        factorize(vector.tobytes() for vector in arrays[f"{part}s"])[1] for part in ("photo", "question")
-    )
+    photo, question = _equals(arrays["photos"]), _equals(arrays["questions"])
     is_repeated = (np.bincount(question, arrays["is_repeated"]) > 0)[question]
     rows = {field: arrays[f"row_{field}"] for field in _ROW_FIELDS}
     for part, same in (("photo", photo), ("question", question)):
@@ -138,6 +137,15 @@ def _tidied(labels: list[str], things: dict[str, Thing], arrays: Arrays) -> Memo
     return Memory([labels[label] for label in used], {name: things[name] for name in things if name in named}, tidy)
 
 
+def _equals(vectors: np.ndarray) -> np.ndarray:
+    """Number the vectors from 0, with one number for those that differ only by rounding."""
+    order = np.argsort(vectors @ np.random.default_rng(0).normal(size=vectors.shape[1]).astype(np.float32))
+    steps = np.square(np.diff(vectors[order].astype(np.float32), axis=0)).sum(axis=1)
+    numbers = np.zeros(len(vectors), int)
+    numbers[order[1:]] = np.cumsum(steps > _ROUNDING)
+    return numbers
+
+
 def _photo_vectors(base: SingleModel, stored: dict) -> np.ndarray:
     layer, batches = PhotoVectors(base.network.full_model), chunked(np.arange(len(stored["vector_0"])), _BATCH_SIZE)
     parts = ([tf.cast(stored[name][batch], tf.float32) for name in ("vector_0", "grid_0")] for batch in batches)
@@ -147,8 +155,7 @@ def _photo_vectors(base: SingleModel, stored: dict) -> np.ndarray:
 def _question_vectors(texts: Sequence[str], base: SingleModel, max_words: int) -> np.ndarray:
     vocabulary = base.metadata.vocabulary
     layer = QuestionVectors(base.network.full_model, vocabulary, len(vocabulary))
-    # Sorted ids give the same sum, to the last bit, for the same words in any order.
-    tokens = np.sort(vocabulary.encode(texts, max_words), axis=1)
+    tokens = vocabulary.encode(texts, max_words)
     return np.concatenate([layer(batch) for batch in chunked(tokens, _BATCH_SIZE)]).astype(np.float16)
 
 
