@@ -58,6 +58,13 @@ def test_every_architecture_and_export_scores_the_same(name):
         np.testing.assert_allclose(scores, expected["scores"], rtol=5e-3, atol=1e-9)
 
 
+def test_a_taught_model_scores_the_same():
+    model, expected = vqa_tf.load_model(STORED / "taught"), json.loads((STORED / "taught.json").read_text())
+    scores = model.keras_model.score([STORED / photo for photo in expected["photos"]], expected["questions"])
+    assert model.answers == expected["answers"]
+    np.testing.assert_allclose(scores, expected["scores"], atol=2e-3)
+
+
 def test_no_architecture_lacks_a_stored_model():
     manifests = [json.loads(file.read_text()) for file in STORED.glob("*/manifest.json")]
     assert {manifest["settings"]["arch"] for manifest in manifests if manifest["kind"] == "model"} == set(

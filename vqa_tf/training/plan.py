@@ -161,8 +161,9 @@ def plan_for(
     listed = read_phrases(settings.vocab) if settings.vocab else []
     novel_words = read_phrases(settings.novel_words) if settings.novel_words else []
     if not settings.val and validation_size(len(examples)) >= MIN_VALIDATION_ROWS:
-        training, validation = split_off_validation(examples, settings.seed, known.trained_on)
-        learns_validation = len(examples) <= _MAX_RELEARNT_ROWS
+        kept, held_out = split_off_validation(examples, settings.seed, known.trained_on)
+        if len(held_out) >= MIN_VALIDATION_ROWS:
+            training, validation, learns_validation = kept, held_out, len(examples) <= _MAX_RELEARNT_ROWS
     learnt = examples if learns_validation else training
 
     tokenizer = known.vocabulary.tokenizer

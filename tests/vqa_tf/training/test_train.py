@@ -75,12 +75,12 @@ def test_a_finished_folder_that_was_damaged_is_trained_again(name, kept, data, t
 
 
 @pytest.mark.parametrize(
-    ("arch", "job"), [("1", "755ddc0acdc9097211c03b2c815e1d61"), ("routed", "9cb4584c0963c308efea416c456a878a")]
+    ("arch", "job"), [("1", "2af4a037d5db275ff293ea8a58486a2c"), ("routed", "7a678f9f5cf608d965f3f1bc251165e8")]
 )
 def test_a_job_keeps_its_hash_so_that_a_released_run_still_counts_as_finished(arch, job):
     rows = [(f"p/{index}.jpg", f"Is it {index}?", "yes" if index % 2 else "no") for index in range(20)]
-    settings = {"arch": arch, "features": "none", "weight_decay": 0}
-    assert plan_training(toy.write_csv(Path("q.csv"), rows), settings).job == job
+    settings = {"arch": arch, "features": "none", "weight_decay": 0, "val": toy.write_csv(Path("val.csv"), rows[16:])}
+    assert plan_training(toy.write_csv(Path("q.csv"), rows[:16]), settings).job == job
 
 
 def test_two_runs_cannot_share_a_folder(data):
@@ -89,7 +89,15 @@ def test_two_runs_cannot_share_a_folder(data):
         vqa_tf.train(data / "train.csv", **toy.SETTINGS, out="busy")
 
 
-def test_the_best_epoch_is_kept(data, monkeypatch):
+def numbered_rows(name, count):
+    """Rows that need no photo, each with a word of its own."""
+    return toy.write_csv(
+        Path(f"{name}.csv"), [(f"{name}{row}.jpg", f"Is it {name}{row}?", row % 2) for row in range(count)]
+    )
+
+
+@pytest.mark.parametrize(("rows", "best"), [(50, 1), (49, 2)])
+def test_the_best_epoch_is_kept_unless_a_handful_of_rows_would_choose_it(rows, best, monkeypatch):
     seen, accuracies = [], iter([10.0, 90.0, 20.0])
 
     def accuracy(self):
@@ -97,9 +105,27 @@ def test_the_best_epoch_is_kept(data, monkeypatch):
         return next(accuracies)
 
     monkeypatch.setattr(Validation, "accuracy", accuracy)
-    model = vqa_tf.load_model(vqa_tf.train(data / "train.csv", **toy.SETTINGS, epochs=3))
+    settings = toy.SETTINGS | {"features": "none", "epochs": 3, "val": numbered_rows("v", rows)}
+    model = vqa_tf.load_model(vqa_tf.train(numbered_rows("t", 40), **settings))
     kept = loop.weights_of(model.keras_model.network.full_model)["answers/kernel"]
-    assert [np.array_equal(kept, kernel) for kernel in seen] == [False, True, False]
+    assert [np.array_equal(kept, kernel) for kernel in seen] == [epoch == best for epoch in range(3)]
+    assert (model.manifest["temperature"] == 1) == (rows < 50) and "v0" not in model.metadata.vocabulary.ids
+
+
+def test_held_out_rows_choose_the_length_and_are_then_learnt_too(monkeypatch, interrupt_at, capsys):
+    accuracies = iter([10.0] * 4 + [90.0, 89.0, 20.0])  # the sixth epoch is as good as the best, but for noise
+    monkeypatch.setattr(Validation, "accuracy", lambda self: next(accuracies))
+    data, settings = (numbered_rows("t", 500), toy.SETTINGS | {"features": "none", "epochs": 7, "batch_size": 10})
+    with interrupt_at(299), monkeypatch.context() as patch:
+        learning_rate = loop.learning_rate  # the trial has 315 steps, and is let through
+        patch.setattr(loop, "learning_rate", lambda *args: 0.01 if args[2] == 315 else learning_rate(*args))
+        patch.setattr(loop, "_MAX_UNSAVED_SECONDS", 100)
+        vqa_tf.train(data, **settings)
+    folder = vqa_tf.train(data, **settings)  # a second trial would run out of accuracies
+    log = capsys.readouterr().err
+    assert "kept epoch 6" in log and "for 300 steps" in log and "at step 299" in log  # 6 epochs of all 500 rows
+    assert not list(folder.glob("*checkpoint*")) and len((folder / "history.csv").read_text().splitlines()) == 1 + 7
+    assert vqa_tf.load_model(folder).trained_on.has_rows(read_questions(data).examples).all()
 
 
 def test_fine_tuning_adds_words_and_answers_and_keeps_the_old(data, trained, tmp_path):
@@ -171,14 +197,16 @@ def test_scores_are_calibrated_on_validation_rows(data, tmp_path):
     assert vqa_tf.ask(b"", "Colour 0?", model.keras_model)[0].score > 0.95
 
 
-def test_fine_tuning_does_not_validate_on_rows_that_the_model_has_learnt(data, trained):
+def test_fine_tuning_does_not_validate_on_rows_that_the_model_has_learnt(data, trained, monkeypatch):
     both = [
         (data / row[0], *row[1:])
         for name in ("train", "test")
         for row in list(csv.reader((data / f"{name}.csv").read_text().splitlines()))[1:]
     ]
-    plan = plan_training(toy.write_csv(Path("both.csv"), both), {"init": trained(), "seed": 1})
-    assert len(plan.validation) >= 10 and not plan.start.metadata.trained_on.has_rows(plan.validation).any()
+    start = trained()
+    monkeypatch.setattr("vqa_tf.training.plan.MIN_VALIDATION_ROWS", 5)
+    plan = plan_training(toy.write_csv(Path("both.csv"), both), {"init": start, "seed": 1})
+    assert len(plan.validation) >= 5 and not plan.start.metadata.trained_on.has_rows(plan.validation).any()
 
 
 def test_fine_tuning_reads_the_vectors_named_here_and_not_their_namesake(data, outside_features, monkeypatch):
