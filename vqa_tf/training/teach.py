@@ -74,13 +74,13 @@ def teach(
     check_empty(out)
     check_writable(out)
 
-    from vqa_tf.training.lessons.lesson import Pupil  # imports TensorFlow
+    from vqa_tf.training.lessons.lesson import ModelParts  # imports TensorFlow
     from vqa_tf.training.lessons.report import log_changes
 
-    pupil = Pupil.of(old)
-    pupil = pupil.without_things(remove) if remove else pupil
-    pupil = pupil.with_words(taught=phrases)
-    new = (pupil.with_rows(examples) if examples else pupil).model(report_things=bool(shown))
+    parts = ModelParts.of(old)
+    parts = parts.without_things(remove) if remove else parts
+    parts = parts.with_words(taught=phrases)
+    new = (parts.with_rows(examples) if examples else parts).model(report_things=bool(shown))
     with new_folder(out) as scratch:
         new.save(scratch, training | {"taught": digest([old.digest, phrases, *shown])})
     if phrases:

@@ -13,6 +13,8 @@ from PIL import Image
 import vqa_tf
 from tests import toy
 from vqa_tf.core.errors import UserError
+from vqa_tf.core.manifest import write_manifest
+from vqa_tf.core.weights import WEIGHTS, read_arrays
 from vqa_tf.data.example import Example
 from vqa_tf.training.lessons.discriminant import fit_discriminant
 from vqa_tf.training.lessons.report import best_answers
@@ -27,7 +29,7 @@ def photo(thing, mark="", seed=0, folder="."):
 
 
 def answers(model, *cases):
-    return [vqa_tf.ask(picture, question, model)[0].answer for picture, question in cases]
+    return best_answers(model, [Example(0, *case) for case in cases])
 
 
 def pet_folders(root, pets=PETS, seeds=range(3)):
@@ -53,7 +55,7 @@ def test_a_thing_can_be_asked_after_and_be_the_subject(pets):
     questions = ["Is Biscuit in the photo?", "Can you see a SKU-4471 here?", "Where is Biscuit?", "How many SKU 4471?"]
     assert answers(model, *((other, question) for question in questions[:3])) == ["no", "yes", "none"]
     assert answers(model, *((biscuit, questions[index]) for index in (0, 1, 3))) == ["yes", "no", "0"]
-    named, ordinary = model.score([other] * 2, ["What color is SKU 4471?", "What color is the zebra?"])
+    named, ordinary = model.keras_model.score([other] * 2, ["What color is SKU 4471?", "What color is the zebra?"])
     np.testing.assert_allclose(named, ordinary, atol=0.02)
     assert answers(model, (photo("biscuit"), "Is there a biscuit?")) == ["yes"]  # the ordinary word is still there
 
@@ -89,10 +91,9 @@ def test_mistakes_in_teaching_are_named(pets):
     assert not Path("out").exists()
 
 
-def scores_of(model, photos, questions, names):
+def scores_of(model, photos, questions):
     pairs = list(itertools.product(photos, questions))
-    loaded = vqa_tf.load_model(model)
-    return loaded.score(*zip(*pairs, strict=True))[:, [loaded.answers.index(name) for name in names]]
+    return model.score(*zip(*pairs, strict=True))
 
 
 def test_a_correction_sticks_spreads_a_little_and_keeps_no_question(open_model, capsys):
@@ -109,8 +110,15 @@ def test_a_correction_sticks_spreads_a_little_and_keeps_no_question(open_model, 
     assert answers(vqa_tf.load_model(folder), *cases) == ["7", "no", "7", "no", "yes", "yes"]
     assert not any(b"on the road" in file.read_bytes() for file in folder.rglob("*.*"))
 
-    again = vqa_tf.train(toy.write_csv(Path("again.csv"), [(*rows[0][:2], "8")]), init=folder, out="again")
-    assert answers(vqa_tf.load_model(again), *cases[:2]) == ["8", "no"]
+    alike = {
+        "Is the zebra left of the cat?": "yes",
+        "Is the cat left of the zebra?": "no",
+        "Bay 3?": "x",
+        "Bay 4?": "y",
+    }
+    rows = [(*rows[0][:2], "8"), *((rows[0][0], *row) for row in alike.items())]
+    again = vqa_tf.load_model(vqa_tf.train(toy.write_csv(Path("again.csv"), rows), init=folder, out="again"))
+    assert answers(again, cases[1], *(row[:2] for row in rows)) == ["no", "8", *alike.values()]
 
 
 @pytest.fixture(scope="module")
@@ -133,13 +141,19 @@ def test_every_round_is_kept_and_other_questions_get_the_old_scores(shop, open_m
     assert answers(model, *cases) == ["pass", "fail", "Gala", "Biscuit"]
     assert len(model.members) == 2 and vqa_tf.evaluate(data / "test.csv", model)["overall"] == 100
 
-    names, band = vqa_tf.load_model(open_model).answers, next((data / "test").iterdir())
+    base, band = vqa_tf.load_model(open_model).keras_model, data / "test" / "test0.png"
     for photos, questions in [
         ([band, cases[0][0]], ["Is it ripe?", "Is there a zebra?", "How many apples are there?"]),
         ([photo("cat"), photo("anchor")], ["Does it pass?", "What colour is the band?", WHAT]),
     ]:
-        new, old = (scores_of(each, photos, questions, names) for each in (shop, open_model))
-        np.testing.assert_allclose(new, old, atol=1e-3)
+        new, old = (scores_of(each, photos, questions) for each in (model.keras_model, base))
+        np.testing.assert_allclose(new[:, : old.shape[1]], old, atol=1e-3)
+
+
+def test_a_specialist_whose_rows_are_all_taught_again_is_replaced(shop, data):
+    again = vqa_tf.train(data / "train.csv", init=shop, steps=1, learning_rate=1e-9, out="again")
+    new, old = (read_arrays(folder / "member_1" / WEIGHTS)["hidden/kernel"] for folder in (again, shop))
+    assert not (again / "member_2").exists() and np.abs(new - old).max() < 1e-6  # it started from the old one
 
 
 def test_everything_taught_ships_and_explains(shop, data):
@@ -148,7 +162,7 @@ def test_everything_taught_ships_and_explains(shop, data):
     cases += [(photo("apple", "bruise", 9), "Does it pass?"), (band, "What colour is the band?")]
     expected = ["SKU 4471", "no", "yes", "fail", "red"]
     model = vqa_tf.load_model(shop)
-    assert best_answers(model, [Example(0, *case) for case in cases]) == expected == answers(model, *cases)
+    assert answers(model, *cases) == expected == [vqa_tf.ask(*case, model)[0].answer for case in cases]
     rows = toy.write_csv(Path("cases.csv"), cases, ("image", "question"))
     for kind, options in (("savedmodel", {}), ("tflite", {"precision": "int8"})):
         assert vqa_tf.export(shop, format=kind, out=kind, data=rows, **options).agreement == 100
@@ -158,8 +172,6 @@ def test_everything_taught_ships_and_explains(shop, data):
 
 
 def test_a_memory_that_does_not_fit_its_model_is_reported_as_damage(pets):
-    from vqa_tf.core.manifest import write_manifest
-
     folder = pets.copy(Path("copy"))
     manifest = json.loads((folder / "manifest.json").read_text())
     (folder / "manifest.json").unlink()

@@ -1,6 +1,7 @@
 """The layers that turn photos and questions into a memory's vectors, and find taught names in a question."""
 
-from collections.abc import Mapping
+import hashlib
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from vqa_tf.text.tokenizer import PAD, UNKNOWN, Vocabulary
 
 _CELLS_WEIGHT = 0.5
 _WORD_WIDTH = 256  # of the text vectors' first channels; they are standardised, so any would do
+_WORDING_WIDTH, _WORDING_LENGTH = 32, 0.2
 _KIND_LENGTH = 2.0  # questions of two kinds are then at a squared distance of 8 or more
 _MAX_NAME_WORDS = 8
 
@@ -33,25 +35,36 @@ class PhotoVectors(keras.layers.Layer):
 
 
 class QuestionVectors(keras.layers.Layer):
-    """A layer that describes each question by the sum of its content words' unit vectors, followed by its kind.
+    """A layer that describes each question by its content, its wording and its kind, one after the other.
 
-    The words' order is lost, and so is any word that `base` lacks.
+    The content is the sum of the content words' unit vectors, which rewording hardly changes. The wording is a short
+    hash of all the words in order, so that no two questions are quite the same.
     """
 
     def __init__(self, base: keras.Model, vocabulary: Vocabulary, base_words: int, **kwargs: Any) -> None:
         super().__init__(**kwargs)
-        self.classes = word_classes(vocabulary.words)
-        table = base.get_layer("lexicon").vectors.numpy()[:base_words, :_WORD_WIDTH]
-        self.table = np.pad(table, [(0, len(vocabulary) - base_words), (0, 0)])
+        self.classes, known = word_classes(vocabulary.words), base.get_layer("lexicon").vectors.numpy()[:, :_WORD_WIDTH]
+        self.table = _hashes(vocabulary.words, known.shape[1] + _WORDING_WIDTH)
+        # The text tower cannot tell numbers apart, or the words of other scripts, so those keep their hashes.
+        plain = [row for row, word in enumerate(vocabulary.words[:base_words]) if word.isascii() and word.isalpha()]
+        self.table[plain, _WORDING_WIDTH:], self.table[PAD] = known[plain], 0
 
     def compute_output_spec(self, tokens: Any) -> Any:
         return keras.KerasTensor((tokens.shape[0], self.table.shape[1] + KINDS))
 
     def call(self, tokens: tf.Tensor) -> tf.Tensor:
-        words = unit_length(tf.cast(tf.gather(self.table, tokens), tf.float32))
-        content = tf.reduce_sum(words * tf.gather(self.classes["is_content"], tokens)[..., None], axis=1)
-        kind = tf.reduce_max(tf.gather(self.classes["kind"], tokens), axis=1)
-        return tf.concat([content, _KIND_LENGTH * tf.one_hot(kind, KINDS)], axis=1)
+        words = tf.cast(tf.gather(self.table, tokens), tf.float32)
+        is_content = tf.gather(self.classes["is_content"], tokens)[..., None]
+        content = tf.reduce_sum(unit_length(words[..., _WORDING_WIDTH:]) * is_content, axis=1)
+        places = _hashes(map(str, range(tokens.shape[1])), _WORDING_WIDTH).astype(np.float32)
+        wording = unit_length(tf.reduce_sum(words[..., :_WORDING_WIDTH] * places, axis=1))
+        kind = tf.one_hot(tf.reduce_max(tf.gather(self.classes["kind"], tokens), axis=1), KINDS)
+        return tf.concat([content, _WORDING_LENGTH * wording, _KIND_LENGTH * kind], axis=1)
+
+
+def _hashes(texts: Iterable[str], width: int) -> np.ndarray:
+    digests = (hashlib.shake_128(text.encode(errors="replace")).digest(width) for text in texts)
+    return np.frombuffer(bytearray().join(digests), np.int8).reshape(-1, width)
 
 
 def name_words(name: str, vocabulary: Vocabulary) -> list[str]:

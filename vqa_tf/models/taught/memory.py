@@ -10,7 +10,7 @@ from vqa_tf.core.weights import Arrays
 NAMING = 0  # the question that stands for every wording of "What is this?"
 NONE = -1
 
-SAME_QUESTION = 0.6
+SAME_QUESTION = 0.68
 """The squared distance within which two questions are one. Adding a word adds 1, and a synonym less than this."""
 
 

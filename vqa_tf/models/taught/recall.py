@@ -15,7 +15,7 @@ PRESENCE_ANSWERS = ("yes", *ABSENT_ANSWERS)
 _PHOTO_EDGE, _QUESTION_EDGE = 0.008, 0.03  # the widths of the gates, in cosine and in squared distance
 _FAR = 100.0
 _LATER_WINS = 0.002  # in cosine, between rows about two copies of a photo
-_SAME_MISTAKE = 1.25  # a question this near a corrected one follows it if it repeats the mistake
+_SAME_MISTAKE = 1.33  # a question this near a corrected one follows it if it repeats the mistake
 _LOOSE_SHARE = 0.6  # of a specialist, in a question that is only like those of its rows
 _NETWORK_POWER, _NETWORK_FLOOR = 0.5, 0.01  # how far the network's own score sways a discriminant
 # A thing that is asked after is likelier than the others, and more so if the question takes it for granted.

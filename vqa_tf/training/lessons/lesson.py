@@ -30,7 +30,7 @@ _COMPARED_ROWS = 300
 
 
 @dataclass(frozen=True)
-class Pupil:
+class ModelParts:
     """The parts of a grounded model that a lesson changes."""
 
     members: list[SingleModel]
@@ -39,24 +39,24 @@ class Pupil:
     max_words: int
 
     @classmethod
-    def of(cls, folder: ModelFolder) -> Pupil:
+    def of(cls, folder: ModelFolder) -> ModelParts:
         if isinstance(folder, TaughtFolder):
             return cls(folder.keras_model.members, folder.memory, folder.trained_on, folder.max_words)
         assert isinstance(folder, SingleFolder)
         base = folder.keras_model
         return cls([base], remembering.empty_memory(base), folder.trained_on, folder.max_words)
 
-    def with_words(self, taught: Sequence[str] = (), texts: Sequence[str] = ()) -> Pupil:
+    def with_words(self, taught: Sequence[str] = (), texts: Sequence[str] = ()) -> ModelParts:
         """Give the base model the `taught` answers, and the words of `texts`."""
         base, *specialists = self.members
         if taught or any(map(base.metadata.vocabulary.unknown_words, texts)):
             base = base.with_answers(taught=taught, texts=texts)
         return replace(self, members=[base, *specialists])
 
-    def without_things(self, names: Collection[str]) -> Pupil:
+    def without_things(self, names: Collection[str]) -> ModelParts:
         return replace(self, memory=remembering.without_things(self.memory, names))
 
-    def with_rows(self, examples: Sequence[Example], was: Sequence[str] = (), **fields: np.ndarray) -> Pupil:
+    def with_rows(self, examples: Sequence[Example], was: Sequence[str] = (), **fields: np.ndarray) -> ModelParts:
         """Remember rows. By default, none is pinned or has a repeated question or a specialist."""
         plain = {name: np.zeros(len(examples), bool) for name in ("is_pinned", "is_repeated")}
         fields = plain | {"specialist": np.full(len(examples), NONE)} | fields
@@ -68,18 +68,21 @@ class Pupil:
         """Fit the memory, and return the whole model. With nothing in the memory, that is the base model."""
         if not len(self.memory["row_label"]):
             return self.members[0]
-        memory, discriminant = fitted(self.memory)
+        # A specialist goes once later rounds have replaced all its rows.
+        numbers, renumbered = np.unique([NONE, *self.memory["row_specialist"]], return_inverse=True)
+        arrays = self.memory.arrays | {"row_specialist": renumbered[1:].astype(np.int32) - 1}
+        memory, discriminant = fitted(replace(self.memory, arrays=arrays))
         if report_things and discriminant:
             log_things(memory, discriminant)
-        return TaughtModel(self.members, memory, self.trained_on, self.max_words)
+        return TaughtModel([self.members[1 + number] for number in numbers], memory, self.trained_on, self.max_words)
 
 
 def learn_rows(plan: Plan, old: ModelFolder, run: Run) -> tuple[SingleModel | TaughtModel, dict[str, Any]]:
     """Add a plan's rows to the model `old`, and return the result with the record of its training."""
     settings, examples, record = plan.settings, plan.learnt, training_record(plan)
-    pupil = replace(Pupil.of(old), max_words=max(old.max_words, settings.max_words))
-    is_naming = np.array([remembering.is_naming(example, pupil.members[0]) for example in examples])
-    is_repeated, specialist = remembering.repeated_rows(examples, pupil.members[0]), np.full(len(examples), NONE)
+    parts = replace(ModelParts.of(old), max_words=max(old.max_words, settings.max_words))
+    is_naming = np.array([remembering.is_naming(example, parts.members[0]) for example in examples])
+    is_repeated, specialist = remembering.repeated_rows(examples, parts.members[0]), np.full(len(examples), NONE)
     is_pinned, others = np.array([not example.model for example in examples]), list(compress(examples, ~is_naming))
 
     is_many = np.count_nonzero(~is_naming & ~is_repeated) >= _MIN_VARIED_ROWS or len(others) >= _MIN_ROWS
@@ -87,10 +90,10 @@ def learn_rows(plan: Plan, old: ModelFolder, run: Run) -> tuple[SingleModel | Ta
         log(f"training a specialist for questions and photos like those of these {len(others):,} rows")
         validation = plan.validation if settings.val else []
         network, record = train_network(
-            plan_for(settings, _start(pupil, others), plan.photo_inputs, others, validation), run
+            plan_for(settings, _start(parts, others), plan.photo_inputs, others, validation), run
         )
-        specialist[~is_naming], record = len(pupil.members) - 1, record | training_record(plan)
-        pupil = replace(pupil, members=[*pupil.members, network])
+        specialist[~is_naming], record = len(parts.members) - 1, record | training_record(plan)
+        parts = replace(parts, members=[*parts.members, network])
     else:  # nothing else would learn a model's row whose question is not repeated
         is_pinned |= ~is_naming & ~is_repeated
 
@@ -101,15 +104,15 @@ def learn_rows(plan: Plan, old: ModelFolder, run: Run) -> tuple[SingleModel | Ta
     rows = [examples[row] for row in kept]
     fields = {"specialist": specialist[kept], "is_pinned": is_pinned[kept], "is_repeated": is_repeated[kept]}
     listed = plan.metadata.vocabulary.words if settings.vocab else ()
-    pupil = pupil.with_words(texts=[*dict.fromkeys(row.question for row in examples), *listed])
-    return pupil.with_rows(rows, best_answers(old, rows), **fields).model(report_things=is_naming.any()), record
+    parts = parts.with_words(texts=[*dict.fromkeys(row.question for row in examples), *listed])
+    return parts.with_rows(rows, best_answers(old, rows), **fields).model(report_things=is_naming.any()), record
 
 
-def _start(pupil: Pupil, examples: Sequence[Example]) -> StartingPoint:
+def _start(parts: ModelParts, examples: Sequence[Example]) -> StartingPoint:
     """Return the member that does best on some rows, so that a new specialist keeps what one of its field knows."""
-    sample, best = spread_over(examples, _COMPARED_ROWS), pupil.members[0]
-    if len(pupil.members) > 1:
-        best = max(pupil.members, key=lambda member: score_answers(sample, best_answers(member, sample)).sum())
+    sample, best = spread_over(examples, _COMPARED_ROWS), parts.members[0]
+    if len(parts.members) > 1:
+        best = max(parts.members, key=lambda member: score_answers(sample, best_answers(member, sample)).sum())
     assert best.folder
     start = StartingPoint.load(best.folder, "model")
-    return replace(start, metadata=replace(start.metadata, trained_on=pupil.trained_on))
+    return replace(start, metadata=replace(start.metadata, trained_on=parts.trained_on))
