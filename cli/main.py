@@ -271,13 +271,13 @@ def experiment(grid: Annotated[str, typer.Argument(metavar="RECIPE")], **options
 @options_from(ExportSettings)
 def export(
     format: Annotated[
-        str, typer.Option(metavar="savedmodel|tflite", help="savedmodel for TF Serving, or tflite for a phone.")
+        str, typer.Option(metavar="savedmodel|tflite|web", help="For TF Serving, a phone's app, or any browser.")
     ],
     out: OutFolder,
     model: Annotated[Path | None, typer.Argument(metavar="MODEL", help="By default, the newest run.")] = None,
     **options: Any,
 ) -> None:
-    """Export a model for TF Serving or TFLite.
+    """Export a model for TF Serving, TFLite or the web.
 
     The export is kept only if its answers match the model's.
     """

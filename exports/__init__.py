@@ -1,1 +1,1 @@
-"""Exporting models as SavedModels or TFLite bundles, and verifying them against their source."""
+"""Exporting models as SavedModels, TFLite bundles or web sites, and verifying them against their source."""

@@ -1,4 +1,4 @@
-"""What both kinds of export hold besides the network: a manifest, photo inputs and test cases."""
+"""What every kind of export holds besides the network: a manifest, photo inputs and test cases."""
 
 import dataclasses
 import io

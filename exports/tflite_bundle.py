@@ -2,6 +2,7 @@
 
 import functools
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +13,8 @@ from vqa_tf.core.manifest import write_manifest
 from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.exports.description import STOCK_QUESTIONS, feature_extractor, generated_cases, pixel_inputs, vector_specs
 from vqa_tf.exports.scripts import standalone
+from vqa_tf.exports.tflite_files import oldest_runtime, prepend
+from vqa_tf.features.backbone import BackboneFeatures
 
 _RUNNER = '''"""Runs the vqa-tf bundle in this folder. It needs only: pip install ai-edge-litert numpy pillow
 
@@ -28,6 +31,13 @@ if __name__ == "__main__":
 '''
 
 
+def int8_backbones(model: KerasModel) -> list[BackboneFeatures]:
+    """Return the model's feature sources if all are backbones that training ran in int8, and otherwise none."""
+    sources = model.photo_inputs.sources
+    found = [each for each in sources if isinstance(each, BackboneFeatures) and each.backbone.runtime == "int8"]
+    return found if len(found) == len(sources) else []
+
+
 class BundleWriter:
     """Writes a model's bundles. Each half is converted once per precision, however many bundles are tried."""
 
@@ -37,6 +47,8 @@ class BundleWriter:
         self.answer_model = functools.cache(self._answer_model)
 
     def _photo_model(self, precision: str) -> bytes:
+        if precision == "int8" and (backbones := int8_backbones(self._model)):
+            return self._joined_photo_model(backbones)
         model, make_features = self._model, feature_extractor(self._model, for_int8=precision == "int8")
         pixels = {
             name: tf.TensorSpec((1, preprocessing.size, preprocessing.size, 3), tf.uint8)
@@ -44,6 +56,17 @@ class BundleWriter:
         }
         specs = pixels | vector_specs(model, 1)
         return to_tflite(lambda **inputs: model.network.image_encoder(make_features(inputs)), specs, precision, "photo")
+
+    def _joined_photo_model(self, backbones: Sequence[BackboneFeatures]) -> bytes:
+        """Join the very files that made the training features to the model's own layers, which are small."""
+        inputs, encoder = self._model.photo_inputs, self._model.network.image_encoder
+        specs = {name: tf.TensorSpec((1, *shape)) for name, shape in inputs.shapes.items()}
+        head = to_tflite(lambda **features: encoder(features), specs, "float16", "photo")
+        files = {
+            f"pixels_{index}": (backbone.tflite_file().read_bytes(), {f"{part}_{index}": part for part in parts})
+            for index, (backbone, parts) in enumerate(zip(backbones, inputs.parts, strict=True))
+        }
+        return prepend(head, files)
 
     def _answer_model(self, precision: str) -> bytes:
         return self._model.one_question_tflite(self._model.network.question_model, precision)
@@ -54,6 +77,7 @@ class BundleWriter:
         if self._model.photo_inputs.sources:
             (folder / PHOTO_MODEL).write_bytes(self.photo_model(photo_precision))
             content["precision"]["photo"] = photo_precision
+        content["min_runtime_version"] = oldest_runtime(file.read_bytes() for file in folder.glob("*.tflite"))
         self._model.metadata.save(folder)
         write_manifest(folder, "tflite", content)
         (folder / "run.py").write_text(runner_script(), encoding="utf-8")

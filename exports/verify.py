@@ -7,7 +7,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from vqa_tf.answering.exports import newest_version
 from vqa_tf.answering.folder import load_folder
 from vqa_tf.answering.keras_model import KerasModel
 from vqa_tf.answering.loading import model_folder
+from vqa_tf.answering.web import joined_file
 from vqa_tf.core.arrays import factorize
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.manifest import MANIFEST, READY, load_manifest, possible_digests, read_manifest
@@ -26,6 +27,7 @@ from vqa_tf.evaluation.rules import score_answers
 from vqa_tf.evaluation.summary import percent
 from vqa_tf.exports import probe
 from vqa_tf.exports.description import generated_cases
+from vqa_tf.exports.web.chromium import NoBrowserError, run_in_chromium
 from vqa_tf.settings.answering import CaseSettings, VerifySettings
 from vqa_tf.settings.options import VerifyOptions
 from vqa_tf.text.tokenizer import SPECIAL_WORDS
@@ -67,6 +69,8 @@ class Verification:
     latency_ms: float
     """The median time from a photo's file to one answer."""
     passed: bool
+    checked: str | None = None
+    """For a web export, what was run and where."""
 
     @property
     def keeps_the_answers(self) -> bool:
@@ -87,9 +91,10 @@ class Verification:
             lines.append(f"  from features  {self.agreement_from_features:.2f}% the same")
         if self.accuracy is not None:
             lines.append(f"  accuracy       {self.accuracy:.2f}; the source model has {self.source_accuracy:.2f}")
-        return "\n".join(
-            [*lines, f"  size           {self.megabytes:.1f} MB", f"  latency        {self.latency_ms:.1f} ms"]
-        )
+        lines += [f"  size           {self.megabytes:.1f} MB", f"  latency        {self.latency_ms:.1f} ms"]
+        if self.checked:
+            lines.append(f"  checked        {self.checked}")
+        return "\n".join(lines)
 
 
 def verify(export: str | Path, data: str | Path | None = None, **options: Unpack[VerifyOptions]) -> Verification:
@@ -108,7 +113,7 @@ def verify(export: str | Path, data: str | Path | None = None, **options: Unpack
         True
     """
     settings = VerifySettings.of(options)
-    read_manifest(Path(export), "savedmodel", "tflite")
+    read_manifest(Path(export), "savedmodel", "tflite", "web")
     folder = newest_version(Path(export))
     origin = load_manifest(folder)["source"]
     source = model_folder(settings.model) if settings.model else (folder / origin["folder"]).resolve()
@@ -153,8 +158,7 @@ class Reference:
         pairs = [(str(example.image), example.question) for example in self._examples]
         write_json(scratch / probe.JOB, {"rows": pairs, "precomputed": precomputed and str(precomputed)})
 
-    def compare(self, folder: Path, name: Path | None = None) -> Verification:
-        """Run the export in `folder` and compare it. `name` is what to call it, if it is still in a scratch folder."""
+    def _run_in_python(self, folder: Path) -> dict[str, Any]:
         # -P: a file in the working folder must not stand in for a module.
         command = [sys.executable, "-P", "-m", probe.__name__, str(folder), str(self._scratch)]
         run = subprocess.run(command, capture_output=True, text=True, check=False)
@@ -162,7 +166,24 @@ class Reference:
             cause = run.stderr.strip().rpartition("\n")[2] or f"exit status {run.returncode}"
             raise UserError(f"The export does not run in a new process: {cause}")
         with np.load(self._scratch / probe.RESULT) as file:
-            result = dict(file)
+            return dict(file)
+
+    def _run_site(self, folder: Path) -> dict[str, Any]:
+        manifest = load_manifest(folder, "web")
+        for name in manifest["files"]:
+            joined_file(folder, manifest, name)
+        try:
+            run = run_in_chromium(folder, self._examples)
+        except NoBrowserError as reason:
+            checked = f"the checksums, and the model in LiteRT for Python; no JavaScript was run, since {reason}"
+            return self._run_in_python(folder) | {"checked": checked}
+        checked = f"the checksums, and the JavaScript module with its self-test in headless Chromium {run.version}"
+        return {"scores": run.scores, "latency": run.latency_ms, "checked": checked}
+
+    def compare(self, folder: Path, name: Path | None = None) -> Verification:
+        """Run the export in `folder` and compare it. `name` is what to call it, if it is still in a scratch folder."""
+        manifest = read_manifest(folder)
+        result = self._run_site(folder) if manifest["kind"] == "web" else self._run_in_python(folder)
         source, scores, from_features = self._scores, result["scores"], result.get("scores_from_features")
         if scores.shape != source.shape:
             raise UserError(f"{folder} has other answers than its source model; export it again.")
@@ -172,7 +193,6 @@ class Reference:
         if from_features is not None:
             close = agreement(source, from_features, NEAR_TIE_FROM_FEATURES)
             passed = passed and close >= MIN_FEATURE_AGREEMENT
-        manifest = read_manifest(folder)
         return Verification(
             export=str(name or folder),
             format=manifest["kind"],
@@ -189,6 +209,7 @@ class Reference:
             megabytes=round(sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6, 2),
             latency_ms=round(float(result["latency"]), 2),
             passed=bool(passed),
+            checked=result.get("checked"),
         )
 
     def _accuracy(self, scores: np.ndarray) -> float | None:

@@ -1,4 +1,5 @@
-// All that the page asks of the server. Another back end needs only the same two methods.
+// All that the page asks of the server. Another back end needs only the same two methods. One that must
+// first load a model also has `prepare`.
 //
 // Each takes an AbortSignal. It rejects with an Error whose message is a sentence for the user,
 // and whose `canRetry` is true if the same call may work later.

@@ -1,6 +1,7 @@
 // The page's photo, its list of questions, and the ways to change them. Only `backend` reaches the model.
 
 import { backend } from "./backend.js";
+import { Camera } from "./camera.js";
 import { Card, spoken } from "./card.js";
 import { Progress } from "./progress.js";
 
@@ -17,6 +18,24 @@ let photo = null; // the one on show, which every answer on show is about
 let chosenFile = null; // the latest choice, for another try
 let cards = []; // the newest first
 const photoChange = new Progress(byId("photo-progress"), () => changePhoto(chosenFile));
+const camera = new Camera({ use: usePhoto, fail: (message) => photoChange.fail(message, false) });
+const preparation = new Progress(byId("model-progress"), prepare);
+let setPrepared;
+const prepared = new Promise((resolve) => (setPrepared = resolve)); // a photo and its questions wait for this
+
+async function prepare() {
+  preparation.start("Loading the model…");
+  const megabytes = (bytes) => Math.ceil(bytes / 1e6);
+  try {
+    byId("model-note").textContent = await backend.prepare(({ loaded, total }) => {
+      preparation.advance(loaded / total, `Loading the model… ${megabytes(loaded)} of ${megabytes(total)} MB`);
+    });
+  } catch (error) {
+    return preparation.fail(error.message, error.canRetry);
+  }
+  preparation.stop();
+  setPrepared();
+}
 
 function revealIfNewest(card) {
   if (card === cards[0] && !input.value) card.reveal(); // never scroll away from someone who is typing
@@ -63,6 +82,8 @@ async function changePhoto(file) {
   let next, replies;
   try {
     if (!MAYBE_PHOTO.test(file.type)) throw new Error("It is not a photo; choose a JPEG, PNG, WebP or HEIC file.");
+    await prepared;
+    signal.throwIfAborted();
     next = await backend.open(file, signal);
     replies = answered.length ? await backend.ask(next, answered.map((card) => card.question), signal) : [];
     signal.throwIfAborted();
@@ -87,10 +108,14 @@ async function changePhoto(file) {
 
 function usePhoto(file) {
   if (!file) return;
+  camera.close();
   byId("problem").textContent = "";
   if (!hasTouchKeyboard.matches) input.focus({ preventScroll: true });
   changePhoto(file);
 }
+
+if (backend.prepare) prepare();
+else setPrepared();
 
 byId("form").addEventListener("submit", (event) => {
   event.preventDefault();

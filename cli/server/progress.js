@@ -11,7 +11,7 @@ export class Progress {
     const part = (name) => element.querySelector(`.${name}`);
     this.#parts = { working: part("working"), label: part("label"), problem: part("problem"), retry: part("retry") };
     this.#parts.retry.addEventListener("click", () => {
-      element.closest(".card").focus({ preventScroll: true }); // the button is about to vanish
+      element.closest("[tabindex]").focus({ preventScroll: true }); // the button is about to vanish
       retry();
     });
   }
@@ -31,6 +31,13 @@ export class Progress {
     }, 1000);
     this.#controller = new AbortController();
     return this.#controller.signal;
+  }
+
+  // Makes the bar show how much of the job is done, from 0 to 1, with a new label in place of the seconds.
+  advance(share, label) {
+    clearInterval(this.#timer);
+    this.#parts.label.textContent = label;
+    this.#parts.working.querySelector("progress").value = share;
   }
 
   stop() {

@@ -1,4 +1,4 @@
-"""Answering with an export: what both formats share, and the TFLite one."""
+"""Answering with an export: what all formats share, and the TFLite one."""
 
 import contextlib
 import struct

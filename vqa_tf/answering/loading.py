@@ -45,7 +45,7 @@ def load_model(
 
         return Blip()
     folder, vectors = model_folder(model), Path(precomputed) if precomputed else None
-    match read_manifest(folder, "model", "fusion", "taught", "savedmodel", "tflite")["kind"]:
+    match read_manifest(folder, "model", "fusion", "taught", "savedmodel", "tflite", "web")["kind"]:
         case "savedmodel":
             from vqa_tf.answering.saved_model import SavedModelExport  # imports TensorFlow
 
@@ -54,6 +54,10 @@ def load_model(
             from vqa_tf.answering.exports import TFLiteExport
 
             return TFLiteExport(folder, vectors)
+        case "web":
+            from vqa_tf.answering.web import WebExport
+
+            return WebExport(folder)
     return load_folder(folder, vectors)
 
 

@@ -120,6 +120,19 @@ class _Export(TypedDict):
     answer_groups: NotRequired[_AnswerGroups]
 
 
+_SitePath = Annotated[str, Field(pattern=r"^(\w[\w.-]*/)?\w[\w.-]*$")]
+
+
+class _Part(TypedDict):
+    path: _SitePath
+    sha256: str
+
+
+class _Web(_Export):
+    files: dict[str, list[_Part]]
+    page: list[_SitePath]
+
+
 _SCHEMAS = {
     "model": _Model,
     "autoencoder": _Autoencoder,
@@ -128,6 +141,7 @@ _SCHEMAS = {
     "attributes": _Attributes,
     "savedmodel": _Export,
     "tflite": _Export,
+    "web": _Web,
 }
 _validator = functools.cache(TypeAdapter)
 

@@ -5,6 +5,7 @@ import queue
 from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -86,12 +87,16 @@ class BackboneFeatures(FeatureSource):
     def _make_runner(self) -> Callable[[int], Any]:
         """Return a factory that takes a thread count and makes a runner for one photo at a time."""
         if self.backbone.runtime != "tensorflow":
-            return functools.partial(signature_runner, cached_tflite(self.fingerprint, self.name, self._convert))
+            return functools.partial(signature_runner, self.tflite_file())
         from vqa_tf.core.tensorflow_setup import tf
 
         model = self.image_model()
         graph = tf.function(lambda pixels: model(pixels), autograph=False)
         return lambda threads: graph
+
+    def tflite_file(self) -> Path:
+        """Return the cached conversion that makes this source's features, unless TensorFlow makes them."""
+        return cached_tflite(self.fingerprint, self.name, self._convert)
 
     def _convert(self) -> bytes:
         from vqa_tf.core.conversion import to_tflite

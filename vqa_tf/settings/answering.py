@@ -99,6 +99,7 @@ class ExportSettings(CaseSettings):
     )
     precision: Literal["float32", "float16", "int8"] | None = setting(
         None,
-        "Precision of a TFLite export's weights. By default, the smallest that keeps the answers on --data, or else "
-        "float16.",
+        "Precision of a TFLite or web export's weights. By default, the smallest that keeps the answers on --data, or "
+        "else float16, with int8 for a backbone that training ran in int8.",
     )
+    overwrite: bool = setting(False, "Replace the web export in --out, and keep any other files there.")

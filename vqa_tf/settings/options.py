@@ -205,3 +205,4 @@ class VerifyOptions(CaseOptions, total=False):
 class ExportOptions(CaseOptions, total=False):
     data: PathLike | None
     precision: Literal["float32", "float16", "int8"] | None
+    overwrite: bool

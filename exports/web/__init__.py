@@ -1,0 +1,1 @@
+"""Web exports: a static site with a JavaScript module, which answers on the visitor's device."""
