@@ -151,15 +151,20 @@ def _is_done(out: Path, source: Path, settings: ExportSettings) -> bool:
     return _is_export_of(out, source) and read_manifest(out).get("asked_precision") in names
 
 
+def default_precisions(model: KerasModel) -> tuple[str, str]:
+    """Return the precisions of the photo model and the answering model, when there is no data to choose them by."""
+    # For a backbone that training ran in int8, that is the closest to the model as well as the smallest.
+    return "int8" if int8_backbones(model) else "float16", "float16"
+
+
 def _candidates(model: KerasModel, settings: ExportSettings) -> list[tuple[str, str]]:
     """Return the precisions to try for the photo model and the answering model, smallest first."""
     if settings.precision:
         return [(settings.precision, settings.precision)]
-    is_int8 = bool(int8_backbones(model))  # then int8 is the closest to the model, as well as the smallest
     if not settings.data:
         log("with no --data, the check is on generated cases")
-        return [("int8" if is_int8 else "float16", "float16")]
-    if is_int8:
+        return [default_precisions(model)]
+    if int8_backbones(model):
         return [("int8", answer) for answer in ("int8", "float16", "float32")]
     return [pair for pair in _SMALLEST_FIRST if model.photo_inputs.sources or pair[0] == pair[1]]
 

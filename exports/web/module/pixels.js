@@ -34,18 +34,37 @@ export function pixelsOf(bitmap, { size, centre_square: isCropped }) {
 
 // Resizes a picture, given as strips of whole RGBA rows, to RGB at `size` x `size`: bilinear, with antialiasing.
 export function resize(strips, width, height, size) {
-  const narrow = new Uint8Array(height * size * 3);
+  // Each pass rounds, so their order counts. Pillow takes the height first if it shrinks over twice as much.
+  if (height > size && height - size > 2 * (width - size)) {
+    const whole = new Uint8Array(width * height * 4);
+    let to = 0;
+    for (const strip of strips) {
+      whole.set(strip, to);
+      to += strip.length;
+    }
+    return resizeRows([resizeColumns(whole, 4, width, height, size)], 3, width, size, size);
+  }
+  return resizeColumns(resizeRows(strips, 4, width, height, size), 3, size, height, size);
+}
+
+function resizeRows(strips, channels, width, height, size) {
+  const result = new Uint8Array(height * size * 3);
   const across = filters(width, size);
   let to = 0;
   for (const strip of strips) {
-    for (let row = 0; row < strip.length; row += 4 * width) {
-      for (const { first, weights } of across) to = mix(strip, row + 4 * first, 4, weights, narrow, to);
+    for (let row = 0; row < strip.length; row += channels * width) {
+      for (const { first, weights } of across) to = mix(strip, row + channels * first, channels, weights, result, to);
     }
   }
-  const result = new Uint8Array(size * size * 3);
-  to = 0;
+  return result;
+}
+
+function resizeColumns(picture, channels, width, height, size) {
+  const result = new Uint8Array(size * width * 3);
+  const step = channels * width;
+  let to = 0;
   for (const { first, weights } of filters(height, size)) {
-    for (let x = 0; x < size; x++) to = mix(narrow, 3 * (first * size + x), 3 * size, weights, result, to);
+    for (let x = 0; x < width; x++) to = mix(picture, first * step + channels * x, step, weights, result, to);
   }
   return result;
 }
