@@ -24,7 +24,7 @@ PHOTO_MODEL, ANSWER_MODEL = "photo.tflite", "answer.tflite"
 BUNDLE_FORMAT = 1
 _MAX_WORDS, _MAX_SIDE = 256, 2048
 TEST_CASES = "test_cases/cases.json"
-_TOLERANCE = 0.05  # processors round int8 products differently
+_TOLERANCE = 0.15  # processors round int8 products differently, which has moved a score by 0.12
 
 
 class Bundle:

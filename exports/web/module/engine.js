@@ -8,7 +8,7 @@ import { Store } from "./store.js";
 const PHOTO_MODEL = "photo.tflite";
 const ANSWER_MODEL = "answer.tflite";
 const TEST_CASES = "test_cases/cases.json";
-const TOLERANCE = 0.05; // processors round int8 products differently
+const TOLERANCE = 0.15; // processors round int8 products differently, which has moved a score by 0.12
 
 const median = (values) => values.toSorted((a, b) => a - b)[values.length >> 1];
 

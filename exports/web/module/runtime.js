@@ -13,16 +13,23 @@ export async function startRuntime(store, onProgress) {
   const [build, other] = (await liteRt.supportsFeature("relaxedSimd")) ? builds : builds.toReversed();
   store.track((name) => name !== `${other}.wasm`, onProgress);
 
-  self.Module = { wasmBinary: await store.bytes(`${build}.wasm`), printErr: console.debug };
+  const wasmBinary = await store.bytes(`${build}.wasm`);
+  self.Module = { wasmBinary, printErr: console.debug };
   Object.defineProperty(navigator, "gpu", { value: undefined }); // or LiteRT.js opens a GPU that it never uses
-  await liteRt.loadLiteRt(address(`${build}.js`)).catch(unreachable);
+  const { liteRtWasm } = await liteRt.loadLiteRt(address(`${build}.js`)).catch(unreachable);
+  release(wasmBinary);
+  const { loadModel } = liteRtWasm;
 
   return async (name) => {
     const bytes = await store.bytes(name);
+    // LiteRT.js has its own copy by this call, and packs a second one next, so ours goes now and not afterwards.
+    liteRtWasm.loadModel = (...values) => {
+      release(bytes);
+      return loadModel(...values);
+    };
     const model = await liteRt.loadAndCompile(bytes, { accelerator: "wasm" }).catch((error) => {
       throw new Error(`This browser cannot run the model (${error.message}); it may have too little memory.`);
     });
-    release(bytes);
     return (arrays) => run(liteRt, model, arrays);
   };
 }
