@@ -121,13 +121,12 @@ class _ProbeServer(ThreadingHTTPServer):
     def __init__(self, site: Path, photos: Sequence[Path], questions: list[list[str]]) -> None:
         super().__init__(("127.0.0.1", 0), _Handler)
         self.prefix = f"/{secrets.token_urlsafe()}/"
-        self.address = f"http://127.0.0.1:{self.server_port}{self.prefix}"
+        self.address = f"http://127.0.0.1:{self.server_port}{self.prefix}probe.html"
         self.posts: queue.SimpleQueue[tuple[str, bytes]] = queue.SimpleQueue()
         self._site, self._was_visited = site.resolve(), False
         self._photos = {f"photos/{index}": photo for index, photo in enumerate(photos)}
         probe = Path(__file__).with_name("probe.js").read_bytes()
         self._fixed = {"probe.html": _PAGE, "probe.js": probe, "questions": json.dumps(questions).encode()}
-        self.address += "probe.html"
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def server_close(self) -> None:

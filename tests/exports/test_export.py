@@ -119,6 +119,11 @@ def test_a_new_model_becomes_the_next_version_and_other_folders_are_left_alone(t
             vqa_tf.export(trained(features="none"), format=kind, out=out)
 
 
+def test_a_model_on_precomputed_vectors_is_refused_for_the_web(trained, outside_features):
+    with pytest.raises(UserError, match="which a browser cannot make"):
+        vqa_tf.export(trained(features=outside_features["precomputed"]), format="web", out="export")
+
+
 def test_verify_takes_the_ready_model_by_name(trained, exported, monkeypatch):
     monkeypatch.setattr(loading, "READY", trained())
     assert vqa_tf.verify(exported("tflite"), model="ready").passed
