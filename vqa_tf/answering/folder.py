@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -189,7 +189,11 @@ class TaughtFolder(ModelFolder):
         return self.keras_model.with_base(self.keras_model.members[0].with_answers(general=choices))
 
 
-_FOLDERS = {"model": SingleFolder, "fusion": FusionFolder, "taught": TaughtFolder}
+_FOLDERS: dict[str, Callable[..., ModelFolder]] = {
+    "model": SingleFolder,
+    "fusion": FusionFolder,
+    "taught": TaughtFolder,
+}
 
 
 def load_folder(path: Path, precomputed: Path | None = None) -> ModelFolder:

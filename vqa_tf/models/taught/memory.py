@@ -1,11 +1,12 @@
 """What a taught model keeps of its lessons: vectors of photos and questions, and the answers that join them."""
 
 from dataclasses import dataclass
-from typing import TypedDict
+from typing import Any, TypedDict
 
 import numpy as np
 
 from vqa_tf.core.weights import Arrays
+from vqa_tf.models.taught.wording import KINDS
 
 NAMING = 0  # the question that stands for every wording of "What is this?"
 NONE = -1
@@ -48,3 +49,14 @@ class Memory:
 def squared_distances(first: np.ndarray, second: np.ndarray) -> np.ndarray:
     """Return the squared distance from each row of `first` to each row of `second`."""
     return np.square(first).sum(axis=1)[:, None] + np.square(second).sum(axis=1) - 2 * first @ second.T
+
+
+def directions(questions: Any, ops: Any = np) -> Any:
+    """Return question vectors with content of unit length, whose distances say what share of their words differ.
+
+    `ops` is NumPy or, inside a graph, `keras.ops`.
+    """
+    content, kinds = questions[:, :-KINDS], questions[:, -KINDS:]
+    return ops.concatenate(
+        [content / ops.sqrt(ops.sum(content * content, axis=1, keepdims=True) + 1e-6), kinds], axis=1
+    )

@@ -7,7 +7,7 @@ import numpy as np
 
 from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.models.grounded import ABSENT_ANSWERS
-from vqa_tf.models.taught.memory import NAMING, NONE, SAME_QUESTION, Memory
+from vqa_tf.models.taught.memory import NAMING, NONE, SAME_QUESTION, Memory, directions
 from vqa_tf.models.taught.wording import COUNT, KINDS, WHAT, YES_NO
 
 PRESENCE_ANSWERS = ("yes", *ABSENT_ANSWERS)
@@ -16,7 +16,7 @@ _PHOTO_EDGE, _QUESTION_EDGE = 0.008, 0.03  # the widths of the gates, in cosine 
 _FAR = 100.0
 _LATER_WINS = 0.002  # in cosine, between rows about two copies of a photo
 _SAME_MISTAKE = 1.33  # a question this near a corrected one follows it if it repeats the mistake
-_LOOSE_SHARE = 0.6  # of a specialist, in a question that is only like those of its rows
+_SPECIALIST_SHARE, _USUAL_KIND = 0.9, 0.02
 _NETWORK_POWER, _NETWORK_FLOOR = 0.5, 0.01  # how far the network's own score sways a discriminant
 # A thing that is asked after is likelier than the others, and more so if the question takes it for granted.
 _ASKED_ODDS, _PRESUMED_ODDS, _PRESUMED_SLACK = 8.0, 30.0, 0.08
@@ -111,10 +111,16 @@ class Recall(keras.layers.Layer):
     def _specialist_share(self, number: int, photos: tf.Tensor, questions: tf.Tensor) -> tf.Tensor:
         rows = self.memory["row_specialist"] == number
         likeness = tf.reduce_max(_products(photos, self._near("photo", rows)[0]), axis=1)
-        distance = tf.reduce_min(_distances(questions, self._near("question", rows)[0]), axis=1)
-        loose = _LOOSE_SHARE * _gate(self.memory["specialist_reach"][number] - distance, _QUESTION_EDGE)
-        by_question = tf.maximum(loose, _gate(SAME_QUESTION - distance, _QUESTION_EDGE))
-        return by_question * _gate(likeness - self.memory["specialist_threshold"][number], _PHOTO_EDGE)
+        known = self._near("question", rows)[0]
+        kinds = known[:, -KINDS:].argmax(axis=1)
+        usual = known[
+            np.bincount(kinds)[kinds] >= _USUAL_KIND * len(kinds)
+        ]  # a stray row must not claim its whole kind
+        distance = tf.reduce_min(_distances(directions(questions, keras.ops), directions(usual)), axis=1)
+        by_question = _gate(self.memory["specialist_reach"][number] - distance, _QUESTION_EDGE)
+        return (
+            _SPECIALIST_SHARE * by_question * _gate(likeness - self.memory["specialist_threshold"][number], _PHOTO_EDGE)
+        )
 
     def _with_things(
         self, scores: tf.Tensor, photos: tf.Tensor, questions: tf.Tensor, kinds: tf.Tensor, names: Any

@@ -4,7 +4,7 @@ import numpy as np
 
 from vqa_tf.core.arrays import chunked
 from vqa_tf.core.weights import Arrays
-from vqa_tf.models.taught.memory import NAMING, SAME_QUESTION, Memory, squared_distances
+from vqa_tf.models.taught.memory import NAMING, Memory, directions, squared_distances
 from vqa_tf.training.lessons.discriminant import Discriminant, class_sums, fit_discriminant
 
 # Thresholds are cosines between photo vectors.
@@ -14,7 +14,7 @@ _ONE_PHOTO_SLACK = 0.03
 _MIN_SPREAD, _DEVIATIONS = 0.15, 2.5  # how far a thing's photos may fall below their usual cosine
 _FIELD_THRESHOLD = 0.62
 _SIMILAR_PHOTO, _SAME_PHOTO = 0.82, 0.995
-_MAX_REACH = 7.0  # short of a question of another kind
+_REACHES = (0.35, 0.8)  # of a specialist, as squared distances between `directions`
 _OUTLIERS = 3  # percent of a lesson's own rows that its gates may miss
 _SAMPLE = 1000
 
@@ -92,10 +92,10 @@ def _specialists(memory: Memory) -> Arrays:
     thresholds, reaches = [], []
     for number in range(memory["row_specialist"].max(initial=-1) + 1):
         photo, question = (memory[f"row_{part}"][memory["row_specialist"] == number] for part in ("photo", "question"))
-        questions, sample = memory["questions"][question], slice(None, None, 1 + len(photo) // _SAMPLE)
+        questions, sample = directions(memory["questions"][question]), slice(None, None, 1 + len(photo) // _SAMPLE)
         distances = np.where(photo[sample, None] == photo, np.inf, squared_distances(questions[sample], questions))
         thresholds.append(_field_threshold(memory["photos"][np.unique(photo)]))
-        reaches.append(np.percentile(distances.min(axis=1).clip(SAME_QUESTION, _MAX_REACH), 100 - _OUTLIERS))
+        reaches.append(np.percentile(distances.min(axis=1).clip(*_REACHES), 100 - _OUTLIERS))
     return {"specialist_threshold": np.array(thresholds), "specialist_reach": np.array(reaches)}
 
 

@@ -105,7 +105,7 @@ def learn_rows(plan: Plan, old: ModelFolder, run: Run) -> tuple[SingleModel | Ta
     fields = {"specialist": specialist[kept], "is_pinned": is_pinned[kept], "is_repeated": is_repeated[kept]}
     listed = plan.metadata.vocabulary.words if settings.vocab else ()
     parts = parts.with_words(texts=[*dict.fromkeys(row.question for row in examples), *listed])
-    return parts.with_rows(rows, best_answers(old, rows), **fields).model(report_things=is_naming.any()), record
+    return parts.with_rows(rows, best_answers(old, rows), **fields).model(report_things=bool(is_naming.any())), record
 
 
 def _start(parts: ModelParts, examples: Sequence[Example]) -> StartingPoint:

@@ -2,7 +2,7 @@
 
 import difflib
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from vqa_tf.core.tensorflow_setup import tf
 from vqa_tf.core.weights import Arrays
 from vqa_tf.data.example import Example
 from vqa_tf.data.folders import DEFAULT_QUESTION
+from vqa_tf.features.store import StoredRows
 from vqa_tf.models.taught.layers import PhotoVectors, QuestionVectors, name_words
 from vqa_tf.models.taught.memory import NAMING, NONE, Memory, Thing
 from vqa_tf.models.taught.wording import AFTER_ANY_CUE, AFTER_VERB, ANYWHERE, asks_for_name
@@ -139,14 +140,15 @@ def _tidied(labels: list[str], things: dict[str, Thing], arrays: Arrays) -> Memo
 
 def _equals(vectors: np.ndarray) -> np.ndarray:
     """Number the vectors from 0, with one number for those that differ only by rounding."""
-    order = np.argsort(vectors @ np.random.default_rng(0).normal(size=vectors.shape[1]).astype(np.float32))
-    steps = np.square(np.diff(vectors[order].astype(np.float32), axis=0)).sum(axis=1)
+    vectors = vectors.astype(np.float32)
+    order = np.argsort(vectors @ np.random.default_rng(0).standard_normal(vectors.shape[1:], np.float32))
+    steps = np.square(np.diff(vectors[order], axis=0)).sum(axis=1)
     numbers = np.zeros(len(vectors), int)
     numbers[order[1:]] = np.cumsum(steps > _ROUNDING)
     return numbers
 
 
-def _photo_vectors(base: SingleModel, stored: dict) -> np.ndarray:
+def _photo_vectors(base: SingleModel, stored: Mapping[str, StoredRows]) -> np.ndarray:
     layer, batches = PhotoVectors(base.network.full_model), chunked(np.arange(len(stored["vector_0"])), _BATCH_SIZE)
     parts = ([tf.cast(stored[name][batch], tf.float32) for name in ("vector_0", "grid_0")] for batch in batches)
     return np.concatenate([layer(*part) for part in parts]).astype(np.float16)
