@@ -37,7 +37,8 @@ def test_an_export_answers_as_its_source_does(model, kind, data, trained, outsid
 def test_an_export_stands_in_for_the_model(kind, data, trained, exported):
     export, source = vqa_tf.load_model(exported(kind)), vqa_tf.load_model(trained())
     assert vqa_tf.predict(data / "test.csv", export) == vqa_tf.predict(data / "test.csv", source)
-    assert vqa_tf.evaluate(data / "train.csv", export)["left_out"] == 108
+    with pytest.raises(UserError, match="trained on every row"):
+        vqa_tf.evaluate(data / "train.csv", export)
     for name, (photo, _) in photo_kinds().items():
         ours, theirs = (
             vqa_tf.ask(photo, "Where is the band?", model, choice=["Top", "bottom"])[0] for model in (export, source)

@@ -127,7 +127,7 @@ class Classifier(Answerer):
         """Rank a question's choices. Those that the model lacks are left out, never guessed."""
         unscored = self._unknown(choices)
         known = {answer_key(choice): choice for choice in choices if choice not in unscored}
-        scores = scores[[self.columns[key] for key in known]].astype(np.float64)
+        scores = np.bincount(self._key_columns, scores)[[self.columns[key] for key in known]]
         if not scores.any():  # none is known, or the question's route rules them all out
             return Ranking([], choices)
         if not unscored:  # only then must the right answer be one of these
@@ -168,6 +168,11 @@ class Classifier(Answerer):
     def columns(self) -> dict[str, int]:
         """Each answer's column in the scores, by its `answer_key`."""
         return {answer_key(answer): column for column, answer in enumerate(self.answers)}
+
+    @functools.cached_property
+    def _key_columns(self) -> np.ndarray:
+        """The entry of `columns` for each answer. A taught name may share its key with an ordinary word."""
+        return np.array([self.columns[answer_key(answer)] for answer in self.answers])
 
 
 def _with_note(ranking: Ranking, reading: Reading | None) -> Ranking:

@@ -141,7 +141,8 @@ class SingleModel(KerasModel):
         old = self.metadata
         trained, old_taught, old_general = old.groups.split(old.answers)
         answers, groups = group_answers(trained, [*old_taught, *taught], [*old_general, *general])
-        words = (word for phrase in (*taught, *texts) for word in old.vocabulary.tokenizer(phrase))
+        words = [word for phrase in taught for word in old.vocabulary.tokenizer(phrase)]
+        words += sorted({word for text in texts for word in old.vocabulary.tokenizer(text)})  # or they would spell it
         vocabulary = Vocabulary([*old.vocabulary.words, *words], old.vocabulary.tokenizer)
         synonyms = synonym_groups(answers) if taught and old.synonym_groups else old.synonym_groups
         metadata = ModelMetadata(vocabulary, answers, old.trained_on, groups, synonyms)
@@ -230,11 +231,12 @@ class FusedModel(KerasModel):
             photos = {name: inputs.photos[joined_name] for name, joined_name in feed.items()}
             embeddings = network.image_encoder(photos) if photos else {}
             member_logits = network.question_model(inputs.with_photos(embeddings) | {"tokens": tokens})
-            columns = [member.columns[answer_key(answer)] for answer in metadata.answers]
+            spelt = {answer: column for column, answer in enumerate(member.answers)}
+            columns = [spelt.get(answer, member.columns[answer_key(answer)]) for answer in metadata.answers]
             logits.append(keras.ops.take(member_logits, np.array(columns, np.int32), axis=1))
             image_embeddings += embeddings.values()
             if member.has_attention and not attention:  # members' grids may differ, so the first one's stands for all
-                outputs = network.attention_model(inputs.with_photos(photos) | {"tokens": tokens})
+                outputs = network.question_attention_model(inputs.with_photos(embeddings) | {"tokens": tokens})
                 attention = {name: outputs[name] for name in ("regions", "words")}
         comes_last = all(member.network.photo_comes_last for member in members)
         outputs = Outputs(keras.layers.average(logits), image_embeddings, attention, photo_comes_last=comes_last)

@@ -10,7 +10,7 @@ import numpy as np
 
 from vqa_tf.answering.keras_model import KerasModel, SingleModel
 from vqa_tf.answering.metadata import ModelMetadata
-from vqa_tf.core.manifest import HISTORY, write_manifest
+from vqa_tf.core.manifest import stored_files, write_manifest
 from vqa_tf.core.tensorflow_setup import keras
 from vqa_tf.core.weights import WEIGHTS, write_arrays
 from vqa_tf.data.splitting import TrainingHashes
@@ -20,8 +20,6 @@ from vqa_tf.models.taught.memory import Memory
 from vqa_tf.models.taught.recall import PRESENCE_ANSWERS, Recall
 from vqa_tf.text.answers import answer_key
 from vqa_tf.text.tokenizer import UNKNOWN, Vocabulary
-
-_NOT_COPIED = shutil.ignore_patterns("tensorboard", "job.json", HISTORY, ".*", "__*")
 
 
 class TaughtModel(KerasModel):
@@ -75,7 +73,10 @@ class TaughtModel(KerasModel):
         for index, member in enumerate(self.members):
             shutil.rmtree(place := folder / f"member_{index}", ignore_errors=True)  # left by a run that was stopped
             if member.folder:
-                shutil.copytree(member.folder, place, ignore=_NOT_COPIED, copy_function=shutil.copyfile)
+                place.mkdir()
+                for file in stored_files(member.folder):
+                    if file.parent == member.folder:
+                        shutil.copyfile(file, place / file.name)
             else:
                 member.save(place, {})
         self.metadata.save(folder)

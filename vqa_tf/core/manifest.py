@@ -212,7 +212,7 @@ def manifest_matches(folder: Path, content: dict[str, Any]) -> bool:
 
 def folder_digest(folder: Path) -> str:
     """Return a hash of a stored folder's manifests, word lists and weights. Other files in it do not count."""
-    return _digest_of(_stored_files(folder))
+    return _digest_of(stored_files(folder))
 
 
 def possible_digests(folder: Path) -> Iterator[str]:
@@ -220,7 +220,7 @@ def possible_digests(folder: Path) -> Iterator[str]:
 
     Such a digest covered every JSON file that was in the folder at the time, so those are added oldest first.
     """
-    files = _stored_files(folder)
+    files = stored_files(folder)
     yield _digest_of(files)
     others = {file for file in folder.rglob("*") if file.suffix in (".json", ".safetensors") and file.is_file()}
     for file in sorted(others - set(files), key=lambda file: (file.name != "job.json", file.stat().st_mtime_ns)):
@@ -241,13 +241,14 @@ def _entries(folder: Path) -> Iterator[os.DirEntry[str]]:
             yield from _entries(Path(entry))
 
 
-def _stored_files(folder: Path) -> list[Path]:
+def stored_files(folder: Path) -> list[Path]:
+    """Return the files of a stored folder that can affect an answer, and none that a user has put there."""
     files = map(Path, _entries(folder))
     return sorted(file for file in files if _STORED_FILE.fullmatch(file.relative_to(folder).as_posix()))
 
 
 def _checksums(folder: Path) -> dict[str, str]:
-    files = (file for file in _stored_files(folder) if file != folder / MANIFEST)
+    files = (file for file in stored_files(folder) if file != folder / MANIFEST)
     return {file.relative_to(folder).as_posix(): file_sha256(file).hex() for file in files}
 
 

@@ -41,6 +41,7 @@ def answer_task(plan: Plan) -> tuple[SingleModel, Task, Validation]:
     encoded = model.encoded(plan.training)
     set_initial_weights(network, settings, encoded.features)
     model.start_from(plan.start.metadata if plan.start else None, plan.initial_weights())
+    model.temperature = plan.start.temperature if plan.start else 1.0  # it stays if too few rows can calibrate it
     validation = Validation(model, plan.validation)
 
     ids, shares = answer_targets(plan.training, plan.metadata.trainable_answers, soft=settings.targets == "soft")

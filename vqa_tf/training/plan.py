@@ -91,6 +91,8 @@ class Plan:
         ]
         if (weights := row_weights(self.training, self.settings.person_weight)).min() < weights.max():
             rows.append([bytes_digest(weights.tobytes())])
+        if self.is_lesson:  # a person's rows are pinned
+            rows.append([[bool(example.model) for example in self.learnt]])
         if any(example.scores for example in self.training):
             rows.append([[example.scores for example in self.training]])
         settings = self.settings.without_paths() | {"features": None, "recipe": None}

@@ -33,6 +33,7 @@ class StartingPoint:
     features: list[dict[str, Any]]
     fingerprint: str
     kind: str
+    temperature: float
 
     @classmethod
     def load(cls, folder: Path, *kinds: str) -> StartingPoint:
@@ -43,7 +44,16 @@ class StartingPoint:
             return replace(base, folder=folder, metadata=metadata, fingerprint=folder_digest(folder), kind="taught")
         metadata, weights = ModelMetadata.load(folder, manifest), read_arrays(folder / WEIGHTS)
         fingerprint = file_digest(folder / WEIGHTS).hex()
-        return cls(folder, manifest["settings"], metadata, weights, manifest["features"], fingerprint, manifest["kind"])
+        return cls(
+            folder,
+            manifest["settings"],
+            metadata,
+            weights,
+            manifest["features"],
+            fingerprint,
+            manifest["kind"],
+            manifest.get("temperature", 1.0),
+        )
 
     def check(self, explicit: Mapping[str, Any]) -> None:
         """Raise an error if the user's settings do not fit these weights."""

@@ -14,6 +14,7 @@ from vqa_tf.core.manifest import manifest_matches, possible_digests
 from vqa_tf.core.outputs import check_empty, check_writable, new_folder
 from vqa_tf.data.example import Example
 from vqa_tf.data.folders import DEFAULT_QUESTION, folder_records
+from vqa_tf.data.photo_search import find_photos
 from vqa_tf.data.splitting import photo_hashes
 from vqa_tf.text.answers import answer_key
 from vqa_tf.text.english import plural
@@ -95,6 +96,10 @@ def _photo_rows(folder: Path, words: list[str]) -> tuple[list[Example], list[str
         raise UserError(f"{folder} is not a folder; give --photos a folder with a subfolder for each thing.")
     records = [record.values for record in folder_records(folder, DEFAULT_QUESTION)]
     name = None
+    if words and records[0]["answer"] and len(records) < len(find_photos(folder)):
+        raise UserError(
+            f"{folder} holds both photos and subfolders of them; move them all out of, or into, subfolders."
+        )
     if not records[0]["answer"]:
         if len(words) != 1 or not str(words[0]).strip():
             raise UserError(f"{folder} has no subfolder for each thing; if its photos show one, give its name as WORD.")

@@ -73,14 +73,28 @@ def test_things_and_photos_can_be_added_and_removed_and_nothing_of_a_removed_thi
     assert vqa_tf.load_model(bare).answers == vqa_tf.load_model(open_model).answers
 
 
+def test_names_made_of_ordinary_words_leave_those_words_alone(open_model):
+    names = {"Yacht": ("cat", "tabby"), "red zebra": ("cat", "ginger"), "Count Zog": ("cat", "black")}
+    source = open_model.copy(Path("source"))
+    (source / "notes.txt").write_text("private")
+    folder = vqa_tf.teach(source, out=source / "v2", photos=pet_folders(Path("cats"), names, [0]))
+    model, yacht, zog = vqa_tf.load_model(folder), photo("yacht"), photo(*names["Count Zog"], 9)
+    cases = [(yacht, "Is there a kind of yacht afloat?"), (photo("zebra"), "Where is the red zebra?")]
+    assert answers(model, *cases) == answers(vqa_tf.load_model(source), *cases)
+    assert answers(model, *((picture, "Is Count Zog here?") for picture in (zog, yacht))) == ["yes", "no"]
+    assert best_answers(model, [Example(0, yacht, WHAT, choices=("zebra", "yacht"))]) == ["yacht"]
+    assert not list(folder.rglob("notes.txt"))
+
+
 def test_mistakes_in_teaching_are_named(pets):
-    photo("zebra", folder="loose")
+    photo("zebra", folder="loose"), photo("cat")
     for folder in ("twins/a", "twins/b"):
         photo("zebra", folder=folder)
     pet_folders(Path("bad"), seeds=[0]).joinpath("Boaty", "cut.jpg").write_bytes(b"\xff\xd8\xff")
     for options, message in [
         ({"words": "loose"}, "loose is a folder; give it with --photos"),
         ({"photos": "loose"}, "give its name as WORD"),
+        ({"words": "Rex", "photos": "."}, "both photos and subfolders"),
         ({"photos": "twins"}, "the same photo under two names"),
         ({"photos": "bad"}, "cut.jpg"),
         ({"remove": "Biskit"}, "did you mean 'Biscuit'"),
@@ -116,9 +130,15 @@ def test_a_correction_sticks_spreads_a_little_and_keeps_no_question(open_model, 
         "Bay 3?": "x",
         "Bay 4?": "y",
     }
+    alike |= {WHAT: "Zed", "Whose is this?": "Anna", "What type is it?": "plains", "Zuzu abab?": "z"}
     rows = [(*rows[0][:2], "8"), *((rows[0][0], *row) for row in alike.items())]
     again = vqa_tf.load_model(vqa_tf.train(toy.write_csv(Path("again.csv"), rows), init=folder, out="again"))
     assert answers(again, cases[1], *(row[:2] for row in rows)) == ["no", "8", *alike.values()]
+    assert again.metadata.vocabulary.ids["abab"] < again.metadata.vocabulary.ids["zuzu"]  # no trace of their order
+
+    photo("zebra", folder="ziggy")
+    renamed = vqa_tf.load_model(vqa_tf.teach("again", "Ziggy", "renamed", photos="ziggy"))
+    assert list(renamed.memory.things) == ["Ziggy"]
 
 
 @pytest.fixture(scope="module")

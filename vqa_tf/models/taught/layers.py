@@ -9,7 +9,7 @@ import numpy as np
 from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.layers.feature_scaler import unit_length
 from vqa_tf.models.taught.memory import Thing
-from vqa_tf.models.taught.wording import KINDS, is_content, word_classes
+from vqa_tf.models.taught.wording import AFTER_ANY_CUE, ANYWHERE, KINDS, is_content, word_classes
 from vqa_tf.text.tokenizer import PAD, UNKNOWN, Vocabulary
 
 _CELLS_WEIGHT = 0.5
@@ -79,6 +79,7 @@ class Names(keras.layers.Layer):
     Returns a dict of tensors (questions,), but for `tokens`:
         tokens: The question for the networks, with "what color is dog" for "What color is Biscuit?".
         thing: The thing's position, which means nothing unless `is_named`.
+        kind: The kind of question that the words outside the name make it.
         is_named: 1 if a name's words occur.
         is_meant: 1 if they surely mean the thing, and not an ordinary word.
         is_alone: 1 if the question has no other content word.
@@ -97,7 +98,7 @@ class Names(keras.layers.Layer):
 
     def compute_output_spec(self, tokens: Any) -> Any:
         flags = {name: keras.KerasTensor(tokens.shape[:1]) for name in ("is_named", "is_meant", "is_alone")}
-        ids = {"tokens": tokens.shape, "thing": tokens.shape[:1]}
+        ids = {"tokens": tokens.shape, "thing": tokens.shape[:1], "kind": tokens.shape[:1]}
         return flags | {name: keras.KerasTensor(shape, "int32") for name, shape in ids.items()}
 
     def call(self, tokens: tf.Tensor) -> dict[str, tf.Tensor]:
@@ -113,14 +114,16 @@ class Names(keras.layers.Layer):
         place = tf.range(steps)[None]
         in_name = (place >= start) & (place < start + length[:, None])
         cue = tf.reduce_max(tf.where(place == start, tf.gather(self.classes["cue"], padded[:, :steps]), 0), axis=1)
+        others = tf.reduce_max(tf.where(in_name, 0.0, tf.gather(self.classes["is_content"], tokens)), axis=1)
+        cue = tf.where((cue == AFTER_ANY_CUE) & (others > 0), ANYWHERE, cue)  # "a glass of milk" names no one
         is_meant = (length > 0) & (cue >= tf.gather(self.cues, thing))
         # Every word keeps its place, so that the attention still lines up with the question.
         takes_article = (place == start) & ((length > 1) & (cue > 0))[:, None]
         ordinary = tf.where(takes_article, self.the, tf.gather(self.ordinary, thing)[:, None])
-        others = tf.reduce_max(tf.where(in_name, 0.0, tf.gather(self.classes["is_content"], tokens)), axis=1)
         return {
             "tokens": tf.where(in_name & is_meant[:, None], ordinary, tokens),
             "thing": thing,
+            "kind": tf.reduce_max(tf.where(in_name, 0, tf.gather(self.classes["kind"], tokens)), axis=1),
             "is_named": tf.cast(length > 0, tf.float32),
             "is_meant": tf.cast(is_meant, tf.float32),
             "is_alone": 1 - others,

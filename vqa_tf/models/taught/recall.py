@@ -16,7 +16,7 @@ _PHOTO_EDGE, _QUESTION_EDGE = 0.008, 0.03  # the widths of the gates, in cosine 
 _FAR = 100.0
 _LATER_WINS = 0.002  # in cosine, between rows about two copies of a photo
 _SAME_MISTAKE = 1.33  # a question this near a corrected one follows it if it repeats the mistake
-_SPECIALIST_SHARE, _USUAL_KIND = 0.9, 0.02
+_SPECIALIST_SHARE, _USUAL_KIND, _SURE, _SAME_WORDING = 0.9, 0.02, 0.4, 0.008
 _NETWORK_POWER, _NETWORK_FLOOR = 0.5, 0.01  # how far the network's own score sways a discriminant
 # A thing that is asked after is likelier than the others, and more so if the question takes it for granted.
 _ASKED_ODDS, _PRESUMED_ODDS, _PRESUMED_SLACK = 8.0, 30.0, 0.08
@@ -72,6 +72,7 @@ class Recall(keras.layers.Layer):
         super().__init__(name="recall")
         self.memory, self.answers = memory, answers
         self.column_of, self.member_columns = columns.__getitem__, tuple(member_columns)
+        self.absent_columns = tuple(columns[answer] for answer in ABSENT_ANSWERS if answer in columns)
         self.label_columns = np.array([columns[label] for label in memory.labels], np.int32)
 
     def compute_output_spec(self, photos: Any, questions: Any, members: Any, names: Any) -> Any:
@@ -82,16 +83,15 @@ class Recall(keras.layers.Layer):
         scores = self._spread(members[0]["scores"], self.member_columns[0])
         attention = {name: members[0][name] for name in ("regions", "words")}
         for number, specialist in enumerate(members[1:]):
-            share = self._specialist_share(number, photos, questions)
+            share = self._specialist_share(number, scores, photos, questions)
             scores = _blend(scores, self._spread(specialist["scores"], self.member_columns[1 + number]), share)
             attention = {name: _blend(weights, specialist[name], share) for name, weights in attention.items()}
-        kinds = tf.sign(questions[:, -KINDS:])
         if self.memory.things:
-            scores = self._with_things(scores, photos, questions, kinds, names)
+            scores = self._with_things(scores, photos, questions, names)
         if self.memory["is_repeated"].any():
             scores = self._with_discriminants(scores, photos, questions)
         if self.memory["row_is_pinned"].any():
-            scores = self._with_pinned_rows(scores, photos, questions, kinds)
+            scores = self._with_pinned_rows(scores, photos, questions)
         return attention | {"logits": tf.math.log(tf.maximum(scores, 1e-30))}
 
     def _spread(self, scores: tf.Tensor, columns: np.ndarray) -> tf.Tensor:
@@ -108,7 +108,7 @@ class Recall(keras.layers.Layer):
         used, index = np.unique(self.memory[f"row_{part}"][rows], return_inverse=True)
         return self.memory[f"{part}s"][used], index.astype(np.int32)
 
-    def _specialist_share(self, number: int, photos: tf.Tensor, questions: tf.Tensor) -> tf.Tensor:
+    def _specialist_share(self, number: int, scores: tf.Tensor, photos: tf.Tensor, questions: tf.Tensor) -> tf.Tensor:
         rows = self.memory["row_specialist"] == number
         likeness = tf.reduce_max(_products(photos, self._near("photo", rows)[0]), axis=1)
         known = self._near("question", rows)[0]
@@ -118,14 +118,17 @@ class Recall(keras.layers.Layer):
         ]  # a stray row must not claim its whole kind
         distance = tf.reduce_min(_distances(directions(questions, keras.ops), directions(usual)), axis=1)
         by_question = _gate(self.memory["specialist_reach"][number] - distance, _QUESTION_EDGE)
+        # In another wording, a sure answer that no row has suggests another question: "What room is this?".
+        is_foreign = np.ones(self.answers, np.float32)
+        is_foreign[[*self.label_columns[self.memory["row_label"][rows]], *self.absent_columns]] = 0
+        is_sure = _gate(tf.reduce_max(scores * is_foreign, axis=1) - _SURE, _QUESTION_EDGE)
+        by_question *= 1 - is_sure * _gate(distance - _SAME_WORDING, _SAME_WORDING / 8)
         return (
             _SPECIALIST_SHARE * by_question * _gate(likeness - self.memory["specialist_threshold"][number], _PHOTO_EDGE)
         )
 
-    def _with_things(
-        self, scores: tf.Tensor, photos: tf.Tensor, questions: tf.Tensor, kinds: tf.Tensor, names: Any
-    ) -> tf.Tensor:
-        memory, things = self.memory, self.memory.things
+    def _with_things(self, scores: tf.Tensor, photos: tf.Tensor, questions: tf.Tensor, names: Any) -> tf.Tensor:
+        memory, things, kinds = self.memory, self.memory.things, tf.one_hot(names["kind"], KINDS)
         which = tf.nn.softmax(_products(photos, memory["thing_weights"]) + memory["thing_biases"])
         margins = _products(photos, memory["thing_means"]) - memory["thing_thresholds"]
         is_known = _MAX_SURENESS * _gate(tf.reduce_max(margins, axis=1), _PHOTO_EDGE)
@@ -176,9 +179,7 @@ class Recall(keras.layers.Layer):
         classes = self._spread(tf.nn.softmax(tf.where(is_own, logits, -1e4)), columns)
         return _blend(scores, classes, share * tf.gather(memory["repeated_shares"], nearest))
 
-    def _with_pinned_rows(
-        self, scores: tf.Tensor, photos: tf.Tensor, questions: tf.Tensor, kinds: tf.Tensor
-    ) -> tf.Tensor:
+    def _with_pinned_rows(self, scores: tf.Tensor, photos: tf.Tensor, questions: tf.Tensor) -> tf.Tensor:
         memory, rows = self.memory, self.memory["row_is_pinned"]
         (photo_vectors, photo), (question_vectors, question) = self._near("photo", rows), self._near("question", rows)
         likeness = tf.gather(_products(photos, photo_vectors), photo, axis=1)  # (questions, rows)
@@ -187,7 +188,8 @@ class Recall(keras.layers.Layer):
         was = memory["row_was"][rows]
         mistakes = np.where(was == NONE, NONE, self.label_columns[was]).astype(np.int32)
         repeats = tf.cast(tf.argmax(scores, axis=1, output_type=tf.int32)[:, None] == mistakes, tf.float32)
-        reach = SAME_QUESTION + (_SAME_MISTAKE - SAME_QUESTION) * repeats * (1 - kinds[:, YES_NO, None])
+        is_yes_no = tf.sign(questions[:, YES_NO - KINDS, None])  # half of all such questions would repeat a mistake
+        reach = SAME_QUESTION + (_SAME_MISTAKE - SAME_QUESTION) * repeats * (1 - is_yes_no)
         is_near = tf.cast((likeness >= memory["pinned_thresholds"]) & (distances <= reach), tf.float32)
         recency = np.linspace(0, _LATER_WINS, len(photo), dtype=np.float32)
         best = tf.argmax(likeness - distances + recency + _FAR * is_near, axis=1, output_type=tf.int32)

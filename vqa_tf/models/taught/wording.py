@@ -22,10 +22,10 @@ _KIND_OF = {word: kind for kind, words in _KINDS.items() for word in words.split
 
 # Rewording a question changes these and little else.
 _FILLER_WORDS = """a an the this that these those it its s there here any some one is are was were be been being am
-do does did can could would will has have had got i me we us you your my of in if whether please tell say know think
+do does did can could would will has have had got i me we us you your my of in if whether please tell know think
 see seen spot find look looks seem seems appear appears visible present show shows shown showing contain contains
-pictured depicted photo photograph picture pic image scene shot frame view kind type sort thing object item product
-called exactly currently total altogether anywhere somewhere"""
+pictured depicted photo photograph picture pic image scene shot view kind type sort thing object item product
+called exactly currently altogether anywhere somewhere"""
 _FILLERS = frozenset(_FILLER_WORDS.split())
 
 # A name that is also an ordinary word means the taught thing only after a cue, as in "What color is Biscuit?".
@@ -35,7 +35,7 @@ _CUES = {"of": AFTER_ANY_CUE} | dict.fromkeys(("is", "s", "was", "does", "did", 
 
 def is_content(word: str) -> bool:
     """Return True if a word says what a question is about, and not just what kind of answer it wants."""
-    return word not in _FILLERS and word not in _KIND_OF
+    return word == "whose" or (word not in _FILLERS and word not in _KIND_OF)
 
 
 def word_classes(words: Sequence[str]) -> dict[str, np.ndarray]:

@@ -54,7 +54,7 @@ class ModelParts:
         return replace(self, members=[base, *specialists])
 
     def without_things(self, names: Collection[str]) -> ModelParts:
-        return replace(self, memory=remembering.without_things(self.memory, names))
+        return replace(self, memory=remembering.without_things(self.memory, self.members[0], names))
 
     def with_rows(self, examples: Sequence[Example], was: Sequence[str] = (), **fields: np.ndarray) -> ModelParts:
         """Remember rows. By default, none is pinned or has a repeated question or a specialist."""

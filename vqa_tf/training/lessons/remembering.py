@@ -31,7 +31,7 @@ _ROUNDING = 1e-4  # a squared distance
 
 def is_naming(example: Example, base: SingleModel) -> bool:
     """Return True if a row only asks what its photo shows, which makes its answer a thing."""
-    return asks_for_name(base.metadata.vocabulary.tokenizer(example.question))
+    return not example.choices and asks_for_name(base.metadata.vocabulary.tokenizer(example.question))
 
 
 def repeated_rows(examples: Sequence[Example], base: SingleModel) -> np.ndarray:
@@ -59,9 +59,17 @@ def with_rows(
 
     `was` holds the model's answers so far, and `fields` each row's `specialist`, `is_pinned` and `is_repeated`.
     """
+    # "What type is it?" names a thing unless "What is this?" does, and if pinned it also keeps a row of its own.
+    names, tokenizer = np.array([is_naming(example, base) for example in examples]), base.metadata.vocabulary.tokenizer
+    is_reworded = names & [tokenizer(example.question) != tokenizer(DEFAULT_QUESTION) for example in examples]
+    own = np.flatnonzero(is_reworded & fields["is_pinned"])
+    order = np.r_[np.argsort(~is_reworded, kind="stable"), own]
+    examples, was, names = [examples[row] for row in order], [was[row] for row in order], names[order]
+    fields, names[len(order) - len(own) :] = {name: values[order] for name, values in fields.items()}, False
+    fields["is_repeated"][len(order) - len(own) :] = False
+
     images, photo = factorize(example.image for example in examples)
     texts, question = factorize(example.question for example in examples)
-    names = np.array([is_naming(example, base) for example in examples])
     spelling = {answer_key(label): label for label in (*memory.labels, *memory.things)}
     thing_spelling = {answer_key(name): name for name in memory.things}
     answers = [
@@ -89,10 +97,11 @@ def with_rows(
             of_new_things[answer].append(example._replace(question=DEFAULT_QUESTION))
     if len(memory.things) + len(of_new_things) > MAX_THINGS:
         raise UserError(f"A model can hold {MAX_THINGS:,} things at most; teach fewer.")
-    return _tidied(labels, memory.things | _new_things(of_new_things, base), arrays)
+    is_models = np.r_[~memory["row_is_pinned"], [bool(example.model) for example in examples]]
+    return _tidied(labels, memory.things | _new_things(of_new_things, base), arrays, is_models)
 
 
-def without_things(memory: Memory, names: Collection[str]) -> Memory:
+def without_things(memory: Memory, base: SingleModel, names: Collection[str]) -> Memory:
     """Return the memory without some things and the rows that name them. It must then be fitted."""
     spelling = {answer_key(name): name for name in memory.things}
     for name in names:
@@ -100,16 +109,17 @@ def without_things(memory: Memory, names: Collection[str]) -> Memory:
             like = difflib.get_close_matches(answer_key(name), spelling, n=1)
             cure = f"did you mean {spelling[like[0]]!r}?" if like else "its manifest.json lists them under `things`."
             raise UserError(f"The model was taught no thing called {name!r} from photos; {cure}")
-    removed = {spelling[answer_key(name)] for name in names}
+    removed, ordinary = {spelling[answer_key(name)] for name in names}, set(base.answers)
     is_removed = np.array([label in removed for label in (*memory.labels, "")])  # the last is for `NONE`
-    keep = ~(is_removed[memory["row_label"]] & (memory["row_question"] == NAMING))
+    is_ordinary = np.array([label in ordinary for label in memory.labels])  # as "red" is to other questions
+    keep = ~is_removed[memory["row_label"]] | (is_ordinary[memory["row_label"]] & (memory["row_question"] != NAMING))
     arrays = {name: memory.arrays[name] for name in ("photos", "questions", "is_repeated")}
     arrays |= {f"row_{field}": memory[f"row_{field}"][keep] for field in _ROW_FIELDS}
     arrays["row_was"] = np.where(is_removed[arrays["row_was"]], NONE, arrays["row_was"])
-    return _tidied(memory.labels, memory.things, arrays)
+    return _tidied(memory.labels, memory.things, arrays, ~arrays["row_is_pinned"])
 
 
-def _tidied(labels: list[str], things: dict[str, Thing], arrays: Arrays) -> Memory:
+def _tidied(labels: list[str], things: dict[str, Thing], arrays: Arrays, is_models: np.ndarray) -> Memory:
     """Merge equal vectors, keep one row for each photo and question, and drop whatever no row refers to."""
     photo, question = _equals(arrays["photos"]), _equals(arrays["questions"])
     is_repeated = (np.bincount(question, arrays["is_repeated"]) > 0)[question]
@@ -117,12 +127,12 @@ def _tidied(labels: list[str], things: dict[str, Thing], arrays: Arrays) -> Memo
     for part, same in (("photo", photo), ("question", question)):
         rows[part] = np.unique(same, return_index=True)[1][same][rows[part]]  # the first of its equals
 
-    # The later row wins, unless only the earlier is pinned. It keeps the earlier one's place in a specialist's gate.
+    # The later row wins, but a model's never over a person's. It keeps the other's place in a specialist's gate.
     latest: dict[tuple[int, int], int] = {}
     specialist = rows["specialist"].copy()
     for row, pair in enumerate(zip(rows["photo"].tolist(), rows["question"].tolist(), strict=True)):
         earlier = latest.setdefault(pair, row)
-        latest[pair] = earlier if rows["is_pinned"][earlier] and not rows["is_pinned"][row] else row
+        latest[pair] = earlier if is_models[row] and not rows["is_pinned"][row] and rows["is_pinned"][earlier] else row
         specialist[latest[pair]] = max(specialist[row], specialist[earlier])
     rows = {field: values[sorted(latest.values())] for field, values in (rows | {"specialist": specialist}).items()}
 
@@ -177,7 +187,9 @@ def _new_things(rows: dict[str, list[Example]], base: SingleModel) -> dict[str, 
     for name, scores in zip(rows, totals, strict=True):
         best = np.argsort(-scores, kind="stable")[:_ORDINARY_NAMES]
         words = name_words(name, vocabulary)
-        is_ordinary = answer_key(name) in base.columns or (len(words) == 1 and words[0] in vocabulary.ids)
+        is_ordinary = answer_key(name) in base.columns or all(
+            word in vocabulary.ids and (word.isalpha() or len(words) == 1) for word in words
+        )
         things[name] = {
             "ordinary_names": [
                 base.answers[column] for column in best if scores[column] >= _ORDINARY_SHARE * scores.max()
