@@ -7,6 +7,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from vqa_tf.text.tokenizer import PAD, SPECIAL_WORDS
+
 # A question has the highest kind among its words. With none, it asks for yes or no.
 KINDS = 7
 YES_NO, WHAT, WHERE, WHY, HOW, COLOUR, COUNT = range(KINDS)
@@ -43,7 +45,7 @@ def word_classes(words: Sequence[str]) -> dict[str, np.ndarray]:
     return {
         "kind": np.array([_KIND_OF.get(word, YES_NO) for word in words], np.int32),
         "cue": np.array([_CUES.get(word, ANYWHERE) for word in words], np.int32),
-        "is_content": np.array([is_content(word) and word[0] != "<" for word in words], np.float32),
+        "is_content": np.array([is_content(word) and word != SPECIAL_WORDS[PAD] for word in words], np.float32),
     }
 
 
