@@ -63,7 +63,8 @@ def test_ask_takes_many_photos_and_a_file_of_questions(run, data, trained):
     assert status == 0 and "skipping 1 of the files" in errors
     assert [line.split("  ")[2].split()[0] for line in output.splitlines()] == ["red", "top", "green", "bottom"]
     assert run("ask", data / "train", "--questions", "q.txt", "--model", trained(), "--out", "a.csv")[1] == "a.csv\n"
-    assert run("train", "a.csv", "--features", "thumbnail", "--steps", 1)[2].endswith("not accuracy\n")
+    errors = run("train", data / "test.csv", "--val", "a.csv", "--features", "thumbnail", "--steps", 1)[2]
+    assert errors.endswith("not accuracy\n")
 
 
 @pytest.mark.parametrize(
@@ -161,6 +162,8 @@ def test_the_wheel_lists_every_package_and_every_public_name_resolves():
     found = {".".join(file.parent.relative_to(ROOT).parts) for file in inits} | {
         "ready",
         "exports.serving_files",
+        "exports.web.module",
+        "exports.web.page",
     }  # these hold data
     assert {name if name.startswith("vqa_tf") else f"vqa_tf.{name}" for name in found} == set(listed)
     assert all(callable(getattr(vqa_tf, name)) for name in vqa_tf.__all__)

@@ -140,6 +140,7 @@ def test_an_experiment_keeps_the_papers_rule_unless_its_recipe_names_one(answers
 
 
 def test_the_reports_table_has_a_column_for_each_epoch_asked_for(inputs, monkeypatch):
+    shutil.copy("split/test.json", "split/val.json")
     grid = read_toml(recipe_file("report-table"))
     grid["train"] |= {"features": "thumbnail", "lstm_size": 4, "fusion_size": 4, "epochs": 2}
     monkeypatch.setattr(experiment, "read_toml", lambda _: dict(grid))

@@ -37,16 +37,17 @@ def test_rows_that_either_was_trained_on_are_left_out_for_both(data, trained):
         line.split(",") for name in ("train", "test") for line in (data / f"{name}.csv").read_text().splitlines()[1:]
     ]
     both = toy.write_csv(Path("both.csv"), rows)
-    other = vqa_tf.train(data / "test.csv", val=data / "train.csv", **toy.SETTINGS | {"features": "none", "steps": 1})
+    half = toy.write_csv(Path("half.csv"), rows[-12:])
+    other = vqa_tf.train(half, images=data, **toy.SETTINGS | {"features": "none", "steps": 1})
     summary = vqa_tf.evaluate(both, trained(), against=other, images=data)
-    assert (summary["questions"], summary["against"]["questions"], summary["left_out"]) == (12, 12, 108 + 24)
+    assert (summary["questions"], summary["against"]["questions"], summary["left_out"]) == (12, 12, 120 + 12)
     with pytest.raises(UserError, match="One model or the other was trained on every row"):
-        vqa_tf.evaluate(data / "test.csv", trained(), against=other)
+        vqa_tf.evaluate(half, trained(), against=other, images=data)
 
     results = [{"question_id": index, "answer": row[2]} for index, row in enumerate(rows)]
     Path("r.json").write_text(json.dumps(results[:132]))
     summary = vqa_tf.evaluate(both, results="r.json", against=trained(), images=data)
-    assert [summary[key] for key in ("overall", "questions", "left_out", "coverage")] == [100, 24, 108, 91.67]
+    assert [summary[key] for key in ("overall", "questions", "left_out", "coverage")] == [100, 12, 120, 91.67]
 
 
 @pytest.mark.parametrize(("photos", "truth"), [(3, 0), (10, 0), (200, 0), (200, 20)])

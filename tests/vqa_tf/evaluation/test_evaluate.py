@@ -74,8 +74,9 @@ def test_a_partial_results_file_gets_a_score_by_type_and_its_coverage():
 
 
 def test_trained_rows_are_left_out_and_counted(data, trained):
-    summary = vqa_tf.evaluate(data / "train.csv", trained())
-    assert (summary["questions"], summary["left_out"]) == (12, 108)
+    Path("both.csv").write_text((data / "train.csv").read_text() + "test/test0.png,Where is the band?,top\n")
+    summary = vqa_tf.evaluate("both.csv", trained(), images=data)
+    assert (summary["questions"], summary["left_out"]) == (1, 120)
 
 
 def test_the_interval_covers_the_truth_95_times_in_100_though_a_photos_questions_go_together():

@@ -59,15 +59,17 @@ def test_a_comparison_shows_both_models_and_loads_nothing(data, trained):
     assert "That is more than noise." in page.text
     assert "A is right and B is wrong: 14 questions" in page.text and "Both are right: 10 questions" in page.text
     assert re.search(r"band\? A (\w+) ✓ B \w+ ✗ Truth \1 test\d+\.png", page.text)
-    assert len(page.all("polyline")) == 4 and len(page.all("img")) == 8 + 4
+    assert len(page.all("polyline")) == 2 and len(page.all("img")) == 8 + 4
     links = [value for _, given in page.elements for name, value in given.items() if name in ("src", "href")]
     assert all(link.startswith(("data:image/jpeg", "#")) for link in links) and not page.all("script")
     assert not re.search(rf"url\(|@import|{re.escape(str(data.parent))}", REPORT.read_text(encoding="utf-8"))
 
 
-@pytest.mark.parametrize(("kind", "curves"), [("model", 2), ("fusion", 4), ("tflite", 0), ("loaded", 0)])
+@pytest.mark.parametrize(
+    ("kind", "curves"), [("model", 1), ("validated", 2), ("fusion", 2), ("tflite", 0), ("loaded", 0)]
+)
 def test_every_kind_of_model_gets_a_report_with_the_curves_it_has(data, trained, kind, curves):
-    model = trained()
+    model = trained(val=data / "test.csv") if kind == "validated" else trained()
     if kind == "fusion":
         model = vqa_tf.fuse([model, trained(features="none")], "fused")
     elif kind == "tflite":
