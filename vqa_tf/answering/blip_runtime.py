@@ -35,7 +35,7 @@ class EncodedQuestions:
 
 
 class BlipRuntime:
-    """Sequences are packed end to end. In LiteRT, each one's result is the same, to the bit, as if it ran alone."""
+    """Sequences are packed end to end. Each one's result is the same, but for rounding, as if it ran alone."""
 
     def __init__(self, weights: PretrainedWeights, size: int, precision: str) -> None:
         gpu = gpu_device()

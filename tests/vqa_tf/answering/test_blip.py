@@ -96,6 +96,12 @@ def test_choices_that_cannot_be_written_are_left_out(model, photos):
     assert (some.unscored, none.unscored, none.candidates) == (["猫", "dog " * 100], ["猫"], [])
 
 
+def assert_same_but_for_rounding(first, second):
+    """Some processors' matrix kernels round a row by its place in the batch."""
+    assert [each.answer for each in first.candidates] == [each.answer for each in second.candidates]
+    np.testing.assert_allclose(*([each.score for each in ranking.candidates] for ranking in (first, second)), rtol=1e-4)
+
+
 def test_no_answer_depends_on_the_other_questions(model, photos):
     many = tuple(map(" ".join, itertools.product(WORDS[:12], repeat=2)))  # more than one call of the decoder holds
     queries = [
@@ -103,8 +109,9 @@ def test_no_answer_depends_on_the_other_questions(model, photos):
         for question, choices, photo in itertools.product(QUESTIONS * 2, [(), ("yes", "no"), many], photos)
     ]
     together = model.answer(queries, 3)
-    assert len({ranking.candidates[0].score for ranking in together}) == len(queries) // 2
-    assert together == [model.answer([query], 3)[0] for query in queries]
+    assert len({ranking.candidates[0].score for ranking in together}) >= len(queries) // 2
+    for ranking, query in zip(together, queries, strict=True):
+        assert_same_but_for_rounding(ranking, model.answer([query], 3)[0])
 
 
 def test_a_larger_top_only_adds_answers(model, photos):
@@ -137,7 +144,8 @@ def test_a_photo_is_encoded_once_until_it_changes(model, photos, monkeypatch):
 )
 def test_a_long_question_is_shortened_and_the_user_is_told(model, photos, question, read):
     long, short = model.answer([Query(photos[0], question), Query(photos[0], read)], 2)
-    assert long.candidates == short.candidates and long.note.endswith(f"read as {read!r}") and not short.note
+    assert_same_but_for_rounding(long, short)
+    assert long.note.endswith(f"read as {read!r}") and not short.note
 
 
 def test_ask_names_the_words_that_cannot_be_read(model, photos):

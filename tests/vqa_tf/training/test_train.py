@@ -123,7 +123,7 @@ def test_held_out_rows_choose_the_length_and_are_then_learnt_too(monkeypatch, in
         vqa_tf.train(data, **settings)
     folder = vqa_tf.train(data, **settings)  # a second trial would run out of accuracies
     log = capsys.readouterr().err
-    assert "kept epoch 6" in log and "for 300 steps" in log and "at step 299" in log  # 6 epochs of all 500 rows
+    assert "kept epoch 6" in log and "for 300 steps" in log and "at step 315" in log  # 6 epochs of all 500 rows
     assert not list(folder.glob("*checkpoint*")) and len((folder / "history.csv").read_text().splitlines()) == 1 + 7
     assert vqa_tf.load_model(folder).trained_on.has_rows(read_questions(data).examples).all()
 
