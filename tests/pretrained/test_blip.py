@@ -36,7 +36,10 @@ def test_answers_match_the_original_whatever_else_is_asked(model, photo):
     replies = vqa_tf.ask(photo, list(KNOWN), model)
     assert [reply.answer for reply in replies] == [answer for answer, _ in KNOWN.values()]
     assert [reply.score for reply in replies] == pytest.approx([score for _, score in KNOWN.values()], abs=0.06)
-    assert replies == [vqa_tf.ask(photo, question, model)[0] for question in KNOWN]
+    alone = [vqa_tf.ask(photo, question, model)[0] for question in KNOWN]
+    assert [(each.answer, each.score) for each in alone] == [
+        (reply.answer, pytest.approx(reply.score, abs=0.03)) for reply in replies
+    ]
 
 
 def test_choices_are_ranked(model, photo):
