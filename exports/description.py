@@ -64,6 +64,8 @@ def describe(model: KerasModel, source: Path, folder: Path) -> dict[str, Any]:
     """Return the manifest's entries for an export in `folder`. The source's path is relative to that folder."""
 
     def relative(path: Path) -> str:
+        if path.resolve().drive != folder.resolve().drive:  # no relative path leads to another Windows drive
+            return path.resolve().as_posix()
         return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
 
     sources = model.photo_inputs.sources

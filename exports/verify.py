@@ -161,7 +161,7 @@ class Reference:
     def _run_in_python(self, folder: Path) -> dict[str, Any]:
         # -P: a file in the working folder must not stand in for a module.
         command = [sys.executable, "-P", "-m", probe.__name__, str(folder), str(self._scratch)]
-        run = subprocess.run(command, capture_output=True, text=True, check=False)
+        run = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
         if run.returncode:
             cause = run.stderr.strip().rpartition("\n")[2] or f"exit status {run.returncode}"
             raise UserError(f"The export does not run in a new process: {cause}")

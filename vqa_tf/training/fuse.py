@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from vqa_tf.answering.folder import load_folder
 from vqa_tf.answering.keras_model import FusedModel
 from vqa_tf.answering.loading import model_folder
+from vqa_tf.answering.taught_model import TaughtModel
 from vqa_tf.core.console import log
 from vqa_tf.core.errors import UserError
 from vqa_tf.core.manifest import folder_digest, manifest_matches, possible_digests, write_manifest
@@ -43,6 +44,8 @@ def fuse(
     if len(folders) < 2:
         raise UserError("Give at least two models to fuse.")
     members = [load_folder(folder).keras_model for folder in folders]
+    if len({frozenset(member.memory.things if isinstance(member, TaughtModel) else ()) for member in members}) > 1:
+        raise UserError("These models were taught different things from photos; teach them the same, or fuse others.")
     model = FusedModel(members)
     if dropped := max(len(member.metadata.answers) for member in members) - len(model.metadata.answers):
         log(f"leaving out {dropped:,} answers that not every model can give")

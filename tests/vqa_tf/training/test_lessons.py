@@ -86,7 +86,7 @@ def test_names_made_of_ordinary_words_leave_those_words_alone(open_model):
     assert not list(folder.rglob("notes.txt"))
 
 
-def test_mistakes_in_teaching_are_named(pets):
+def test_mistakes_in_teaching_are_named(pets, open_model):
     photo("zebra", folder="loose"), photo("cat")
     for folder in ("twins/a", "twins/b"):
         photo("zebra", folder=folder)
@@ -102,6 +102,8 @@ def test_mistakes_in_teaching_are_named(pets):
     ]:
         with pytest.raises(UserError, match=message):
             vqa_tf.teach(pets, out="out", **options)
+    with pytest.raises(UserError, match="taught different things"):
+        vqa_tf.fuse([pets, open_model], "out")
     assert not Path("out").exists()
 
 
