@@ -2,7 +2,6 @@
 
 import dataclasses
 import io
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +13,7 @@ from vqa_tf.answering.keras_model import KerasModel
 from vqa_tf.core.manifest import folder_digest
 from vqa_tf.core.tensorflow_setup import keras, tf
 from vqa_tf.data.images import Preprocessing, generated_picture
+from vqa_tf.data.writing import relative_path
 
 # Cases that are stored in an export ask these, so that they hold no word of the user's questions.
 STOCK_QUESTIONS = (
@@ -62,15 +62,9 @@ def feature_extractor(
 
 def describe(model: KerasModel, source: Path, folder: Path) -> dict[str, Any]:
     """Return the manifest's entries for an export in `folder`. The source's path is relative to that folder."""
-
-    def relative(path: Path) -> str:
-        if path.resolve().drive != folder.resolve().drive:  # no relative path leads to another Windows drive
-            return path.resolve().as_posix()
-        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
-
     sources = model.photo_inputs.sources
     return {
-        "source": {"folder": relative(source), "digest": folder_digest(source)},
+        "source": {"folder": relative_path(source, folder), "digest": folder_digest(source)},
         "tokenizer": dataclasses.asdict(model.metadata.vocabulary.tokenizer),
         "max_words": model.max_words,
         "answer_groups": dataclasses.asdict(model.metadata.groups),

@@ -11,16 +11,21 @@ from vqa_tf.data.choices import names_a_choice
 from vqa_tf.data.example import Example
 
 
+def relative_path(path: Path, folder: Path) -> str:
+    """Return the way from `folder` to `path`, with forward slashes."""
+    try:
+        return Path(os.path.relpath(path.resolve(), folder.resolve())).as_posix()
+    except ValueError:  # no relative path leads to another Windows drive
+        return path.resolve().as_posix()
+
+
 def relative_to(folder: Path) -> Callable[[Path], str]:
     """Return a function that makes a photo's path relative to `folder`, so that the two can move together."""
     base = folder.resolve()
 
     @functools.cache
     def parent(photos: Path) -> str:
-        try:
-            written = Path(os.path.relpath(photos.resolve(), base)).as_posix()
-        except ValueError:  # no relative path leads to another Windows drive
-            written = photos.resolve().as_posix().removesuffix("/")
+        written = relative_path(photos, base).removesuffix("/")
         return f"./{written}" if written[0].isspace() else written  # readers strip a cell
 
     return functools.cache(lambda image: f"{parent(image.parent)}/{image.name}")

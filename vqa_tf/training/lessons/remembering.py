@@ -65,8 +65,8 @@ def with_rows(
     own = np.flatnonzero(is_reworded & fields["is_pinned"])
     order = np.r_[np.argsort(~is_reworded, kind="stable"), own]
     examples, was, names = [examples[row] for row in order], [was[row] for row in order], names[order]
-    fields, names[len(order) - len(own) :] = {name: values[order] for name, values in fields.items()}, False
-    fields["is_repeated"][len(order) - len(own) :] = False
+    fields, added = {name: values[order] for name, values in fields.items()}, slice(len(is_reworded), None)
+    names[added] = fields["is_repeated"][added] = False
 
     images, photo = factorize(example.image for example in examples)
     texts, question = factorize(example.question for example in examples)
